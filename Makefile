@@ -1,0 +1,63 @@
+PYTHON ?= python3
+export PEAS_DATA ?= $(abspath ../shared/data)
+BIN := $(CURDIR)/.venv/bin
+QGIS := PEAS_PYTHON="$(BIN)/python" scripts/with-qgis
+
+.PHONY: env demo test lint test-engine test-qgis zip bench bench-gpu detector chains reference
+
+env: .venv/.engine
+
+.venv/.engine: resources/pins.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --requirement resources/pins.txt
+	"$(BIN)/pip" install --quiet --no-deps --editable .
+	touch $@
+
+.venv/.tools: .venv/.engine tests/pins.txt
+	"$(BIN)/pip" install --quiet --requirement tests/pins.txt
+	"$(BIN)/pip" install --quiet --upgrade --target .build/pytest --constraint tests/pins.txt pytest
+	touch $@
+
+demo: .venv/.tools
+	$(QGIS) python scripts/demo.py
+
+test: lint test-engine test-qgis
+
+lint: .venv/.tools
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	mkdir -p .build/link/peas
+	ln -sf "$(CURDIR)"/__init__.py "$(CURDIR)"/peas_qgis "$(CURDIR)"/processing_algorithms .build/link/peas/
+	cd .build/link && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --package peas
+	"$(BIN)/mypy" --explicit-package-bases recipes benchmarks scripts
+	"$(BIN)/bandit" --quiet --recursive __init__.py peas_qgis processing_algorithms
+	git ls-files -z | xargs -0 "$(BIN)/detect-secrets-hook"
+
+test-engine: .venv/.tools
+	cd tests/engine && "$(BIN)/python" -m pytest
+
+test-qgis: .venv/.tools
+	cd tests/qgis && PYTHONPATH="$(CURDIR)/.build/pytest" PEAS_PYTHON="$(BIN)/python" ../../scripts/with-qgis python -m pytest
+
+zip:
+	$(PYTHON) scripts/build_zip.py
+
+# SAHI asks for the OpenCV that needs a display, and works as well with ours.
+.venv/.peers: .venv/.tools
+	"$(BIN)/pip" install --quiet --no-deps sahi==0.12.8 fire==0.7.1 termcolor==3.4.0
+	touch $@
+
+bench: .venv/.peers
+	$(QGIS) "$(BIN)/python" -E -m benchmarks $(ONLY)
+
+bench-gpu:
+	$(if $(wildcard .venv/.engine),"$(BIN)/python",$(PYTHON)) -m benchmarks.gpu
+
+detector: .venv/.engine
+	"$(BIN)/python" -m recipes.detector "$(PEAS_DATA)" .build/detector peas_qgis/cars/cars.peas
+
+chains: .venv/.tools
+	$(QGIS) python scripts/build_chains.py
+
+reference: .venv/.engine
+	"$(BIN)/python" scripts/build_reference.py > docs/tools.md

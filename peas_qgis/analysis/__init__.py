@@ -1,0 +1,1 @@
+"""From maps to answers: accuracy, zones and change."""

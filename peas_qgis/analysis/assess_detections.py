@@ -1,0 +1,106 @@
+"""`assess-detections`: precision, recall, the count and the colours, against a reference."""
+
+import numpy as np
+import shapely
+
+from ..errors import InputError
+from ..geo.crs import working_crs
+from ..geo.geopackage import store_style
+from ..geo.region import no_overlap, wanted_outline
+from ..geo.styles import CAR_COLOURS, CLASS_COLOURS, category_style
+from ..geo.vectors import Layer, read_layer, read_scanned, write_layer
+from ..report import Report
+from ..tools.job import Job, Result
+from .car_fields import colours_of, subtypes_in
+from .matching import Counts, match
+from .scores import confusion
+
+
+def assess_detections(job: Job) -> Result:
+    found, true = (read_layer(source, "cars").located() for source in (job.detections, job.reference))
+    if not len(true):
+        raise InputError(f"{job.reference} holds no cars. Choose a layer of boxes or points.")
+    crs, unit_m = working_crs(true.crs, *true.centres()[0])
+    outlines = [wanted_outline(job, crs, found.crs), read_scanned(job.detections, crs)]
+    found, true = found.to(crs), true.to(crs)
+    # Matched before they are cut to the area, so that a pair astride its edge is not an error.
+    hits, partners = match(found.centres(), true.centres(), job.distance / unit_m)
+    counted, expected = (_inside(layer, outlines) for layer in (found, true))
+    if not expected.any():
+        raise no_overlap(job.reference, f"the ground scanned for {job.detections}")
+    counted[hits] = expected[partners]
+    hits, partners = hits[expected[partners]], partners[expected[partners]]
+    counts = Counts(len(hits), int(counted.sum()), int(expected.sum()))
+
+    result: Result = {
+        "f1": counts.f1, "precision": counts.precision, "recall": counts.recall,
+        "detections": counts.found, "reference": counts.true, "count_error_pct": 100 * (counts.found / counts.true - 1),
+    }  # fmt: skip
+    report = Report("Assessment of detections")
+    report.text(
+        f"A detection is right if its centre is within {job.distance:g} m of a reference car that no other detection claims."
+    )
+    report.table(
+        ["Reference", "Detections", "Right", "Precision", "Recall", "F1", "Count error"],
+        [
+            [
+                counts.true,
+                counts.found,
+                counts.hits,
+                counts.precision,
+                counts.recall,
+                counts.f1,
+                f"{result['count_error_pct']:+.1f}%",
+            ]
+        ],
+    )
+    result |= _assess_colours(report, found.take(hits), true.take(partners), true.take(expected))
+    if job.report:
+        report.save(job.report, job.provenance)
+    if job.errors:
+        counted[hits] = expected[partners] = False
+        kinds = np.repeat(np.array(["missed", "false alarm"], object), [expected.sum(), counted.sum()])
+        places = shapely.centroid(np.concatenate([true.geometries[expected], found.geometries[counted]]))
+        write_layer(job.errors, "errors", Layer(places, crs, {"error": kinds}), "Point", job.provenance)
+        colours = {kind: CLASS_COLOURS[kind] for kind in ("missed", "false alarm")}
+        store_style(job.errors, "errors", category_style("error", colours, "marker"))
+    return result
+
+
+def _inside(layer: Layer, outlines: list[shapely.Geometry | None]) -> np.ndarray:
+    inside = np.ones(len(layer), bool)
+    for outline in (outline for outline in outlines if outline is not None):
+        inside &= shapely.intersects_xy(outline, *layer.centres().T)
+    return inside
+
+
+def _assess_colours(report: Report, found: Layer, matched: Layer, true: Layer) -> Result:
+    """Scores over the matched cars whose colour the reference states."""
+    result: Result = {}
+    ours, theirs = subtypes_in(found), subtypes_in(matched)
+    if (known := (ours != "") & (theirs != "")).any():
+        white = [subtypes[known] == "white" for subtypes in (ours, theirs)]
+        result["white_f1"] = Counts(
+            int((white[0] & white[1]).sum()), int(white[0].sum()), int(white[1].sum())
+        ).f1
+        report.heading("Colours")
+        report.text(f"Among matched cars, F1 for white is {result['white_f1']:.3f}.")
+    names = list(CAR_COLOURS)
+    codes = [
+        np.array([names.index(c) if c else len(names) for c in colours_of(layer)], int)
+        for layer in (found, matched, true)
+    ]
+    matrix = confusion(codes[0], codes[1], len(names))
+    if matrix.any():
+        result["colour_accuracy"] = float(np.trace(matrix) / matrix.sum())
+        report.text(f"The named colour is right for {result['colour_accuracy']:.1%} of them.")
+        report.confusion(matrix, names, "Detected")
+    recalls = {
+        name: float(np.sum(codes[1] == code) / np.sum(codes[2] == code))
+        for code, name in enumerate(names)
+        if code in codes[2]
+    }
+    if recalls:
+        result["recall_by_colour"] = recalls
+        report.table(["Reference colour", "Recall"], recalls.items())
+    return result

@@ -1,0 +1,163 @@
+"""`summarise-zones`: each class's area and the cars by colour, for every polygon."""
+
+import re
+from functools import partial
+
+import numpy as np
+import shapely
+from exactextract import exact_extract
+from exactextract.feature import JSONFeatureSource
+from exactextract.raster import NumPyRasterSource
+
+from ..errors import InputError
+from ..geo.classes import NODATA, ClassRaster
+from ..geo.crs import working_crs
+from ..geo.geopackage import store_style
+from ..geo.grid import Grid
+from ..geo.region import no_overlap
+from ..geo.styles import CAR_COLOURS, graduated_style
+from ..geo.tiles import run_tiles
+from ..geo.vectors import Layer, read_layer, read_scanned, write_layer
+from ..progress import log
+from ..tools.job import Job, Result
+from .car_fields import colours_of
+
+TILE_PX = 1024
+
+
+def summarise_zones(job: Job) -> Result:
+    if not (job.map or job.cars):
+        raise InputError("There is nothing to summarise. Give a `map`, `cars`, or both.")
+    zones = read_layer(job.zones, "zones")
+    zones.polygons()  # refuses a layer that has none
+    fields = _class_fields(zones, ClassRaster(job.map)) if job.map else {}
+    if job.cars:
+        fields |= _car_fields(job, zones)
+    shown = next(
+        name
+        for name in (
+            "tree_pct",
+            "tree_to_other_pct",
+            *(n for n in fields if n.endswith("_pct") and job.map),
+            "occupancy_pct",
+            "cars",
+        )
+        if name in fields
+    )
+    prefix = job.prefix or ""
+    summary = zones.with_fields({prefix + name: values for name, values in fields.items()})
+    write_layer(job.output, "zones", summary, summary.kind, job.provenance)
+    values = np.ma.masked_invalid(fields[shown]).compressed()
+    store_style(
+        job.output,
+        "zones",
+        graduated_style(prefix + shown, *((values.min(), values.max()) if len(values) else (0, 0))),
+    )
+    return {"zones": len(zones)}
+
+
+def _class_fields(zones: Layer, mapped: ClassRaster) -> dict[str, np.ndarray]:
+    grid = mapped.grid
+    outlines = zones.to(grid.crs).geometries
+    index = shapely.STRtree(outlines)
+    work = [
+        (tile, near)
+        for tile in grid.tiles(TILE_PX)
+        if len(near := index.query(tile.outline, predicate="intersects"))
+    ]
+    if not work:
+        raise no_overlap(zones.name, mapped)
+    codes = list(mapped.names)
+    cells = np.zeros((len(zones), len(codes)))
+    for (_, near), covered in run_tiles(partial(_tile_cells, mapped, outlines), work):
+        cells[near] += covered[:, codes]
+    total = cells.sum(axis=1)
+    cells[total < 1e-6] = np.nan
+    fields = {}
+    for name, column in zip(_field_names(mapped.names), cells.T, strict=True):
+        fields[f"{name}_m2"] = column * grid.cell_m**2
+        fields[f"{name}_pct"] = 100 * column / np.maximum(total, 1e-6)
+    return {**fields, "mapped_pct": _percentage(total * grid.cell**2, shapely.area(outlines))}
+
+
+def _field_names(names: dict[int, str]) -> list[str]:
+    """Class names as parts of field names, which any format and any spreadsheet takes as they are."""
+    plain = [re.sub(r"\W+", "_", name.casefold()).strip("_") or "class" for name in names.values()]
+    reserved = ("mapped", "scanned", "occupancy")
+    return [
+        f"{name}_{code}" if plain.count(name) > 1 or name in reserved else name
+        for code, name in zip(names, plain, strict=True)
+    ]
+
+
+def _tile_cells(mapped: ClassRaster, outlines: np.ndarray, work: tuple[Grid, np.ndarray]) -> np.ndarray:
+    """For each zone that touches a tile, its cells of each code, those on its edge counted in part."""
+    tile, near = work
+    parts = shapely.buffer(shapely.intersection(outlines[near], tile.padded(1).outline), 0)
+    present = np.flatnonzero(~shapely.is_empty(parts))
+    features = JSONFeatureSource(
+        [{"type": "Feature", "geometry": part.__geo_interface__, "properties": {}} for part in parts[present]]
+    )
+    results = exact_extract(
+        NumPyRasterSource(mapped.read(tile), *tile.bounds, nodata=NODATA),
+        features,
+        ["unique", "frac", "count"],
+    )
+    cells = np.zeros((len(near), NODATA))
+    for zone, result in zip(present, results, strict=True):
+        found = result["properties"]
+        cells[zone, found["unique"].astype(int)] = found["frac"] * found["count"]
+    return cells
+
+
+def _car_fields(job: Job, zones: Layer) -> dict[str, np.ndarray]:
+    crs, _ = working_crs(zones.crs, *zones.located().centres()[0])
+    outlines, cars = zones.to(crs).geometries, read_layer(job.cars, "cars").located().to(crs)
+    scanned = (
+        shapely.union_all(read_layer(job.scanned).to(crs).geometries)
+        if job.scanned
+        else read_scanned(job.cars, crs)
+    )
+    # A nudge gives a car on the border between two zones to just one of them.
+    zone, car = shapely.STRtree(shapely.points(cars.centres() + np.array([1e-6, 1.7e-6]))).query(
+        outlines, predicate="contains"
+    )
+    if scanned is None:
+        log.warning(
+            f"{job.cars} does not say what ground was scanned, so all of every zone is taken to be. If not, give `scanned`."
+        )
+        share, unseen = np.full(len(zones), np.nan), shapely.area(outlines) == 0
+    else:
+        share = _percentage(shapely.area(shapely.intersection(outlines, scanned)), shapely.area(outlines))
+        unseen = ~(share > 1e-6)
+    if unseen.all() or (scanned is None and len(cars) and not len(car)):
+        raise no_overlap(job.zones, job.cars)
+
+    def count(which: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        return np.ma.array(np.bincount(zone[which[car]], minlength=len(zones)), mask=unknown)
+
+    fields = {"cars": count(np.ones(len(cars), bool), unseen)}
+    colours = colours_of(cars)
+    colourless = unseen | ((fields["cars"].filled(0) > 0) & (count(colours != "", unseen).filled(0) == 0))  # type: ignore[attr-defined]
+    fields |= {f"cars_{colour}": count(colours == colour, colourless) for colour in CAR_COLOURS}
+    fields["scanned_pct"] = share
+    if job.capacity_field:
+        fields["occupancy_pct"] = 100 * np.ma.filled(
+            fields["cars"] / _capacities(zones, job.capacity_field), np.nan
+        )
+    return fields
+
+
+def _capacities(zones: Layer, field: str) -> np.ndarray:
+    zones.values(field, "capacity_field")
+    try:
+        capacities = np.array([float(text or "nan") for text in zones.labels(field)])
+    except ValueError as error:
+        raise InputError(
+            f"The field '{field}' of {zones.name} is not all numbers ({error}). Check `capacity_field`."
+        ) from error
+    return np.where(capacities > 0, capacities, np.nan)
+
+
+def _percentage(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return (100 * part / np.where(whole > 0, whole, np.nan)).clip(0, 100)

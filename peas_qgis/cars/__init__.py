@@ -1,0 +1,1 @@
+"""Cars from imagery: a YOLO grid scan, colours, and the soft-label loop."""

@@ -1,0 +1,59 @@
+"""Oriented boxes in pixels, as rows of x, y, length, width and angle.
+
+Pixel edges lie on whole numbers. The angle is the long side's, in radians from the x axis towards
+the y axis, so clockwise on a map.
+"""
+
+import numpy as np
+import shapely
+
+
+def upright(boxes: np.ndarray) -> np.ndarray:
+    """The same boxes with the long side first, and angles from -45° to 135° as Ultralytics has them."""
+    x, y, first, second, angle = boxes.T
+    angle = (angle + (second > first) * np.pi / 2 + np.pi / 4) % np.pi - np.pi / 4
+    return np.column_stack([x, y, np.maximum(first, second), np.minimum(first, second), angle])
+
+
+def locate(boxes: np.ndarray, along: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """Points (box, point, xy) at these shares of each box's length and width from its centre."""
+    x, y, length, width, angle = boxes.T[..., None]
+    u, v, cos, sin = along * length, across * width, np.cos(angle), np.sin(angle)
+    return np.stack([x + u * cos - v * sin, y + u * sin + v * cos], axis=-1)
+
+
+def corners(boxes: np.ndarray) -> np.ndarray:
+    return locate(boxes, np.array([-0.5, 0.5, 0.5, -0.5]), np.array([-0.5, -0.5, 0.5, 0.5]))
+
+
+def from_outlines(outlines: np.ndarray) -> np.ndarray:
+    """The smallest oriented box around each polygon."""
+    rings = shapely.get_coordinates(shapely.oriented_envelope(outlines)).reshape(-1, 5, 2)
+    first, second = rings[:, 1] - rings[:, 0], rings[:, 2] - rings[:, 1]
+    sides = np.hypot(*first.T), np.hypot(*second.T)
+    angle = np.arctan2(first[:, 1], first[:, 0])
+    return upright(np.column_stack([rings[:, :4].mean(axis=1), *sides, angle]))
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+    """One box for each object, the index of each object's best candidate, and each candidate's object.
+
+    A candidate is a duplicate if its centre lies in a better one's oriented box, whatever their
+    classes, so neighbours in a diagonal row survive. Duplicates vote on the centre and the size.
+    """
+    centres = shapely.STRtree(shapely.points(boxes[:, :2]))
+    # A little longer than the box: a bonnet is sometimes taken for a car of its own.
+    reach = shapely.polygons(corners(boxes * [1, 1, 1.2, 1.15, 1]))
+    box, inside = centres.query(reach, predicate="intersects")
+    first = np.searchsorted(box, np.arange(len(boxes) + 1))
+    owner = np.full(len(boxes), -1)
+    for best in np.argsort(-scores, kind="stable"):
+        if owner[best] < 0:
+            near = inside[first[best] : first[best + 1]]
+            owner[near[owner[near] < 0]] = owner[best] = best
+    kept, group = np.unique(owner, return_inverse=True)
+    votes = scores**4  # the best few decide
+    merged = boxes[kept]
+    for column in range(4):
+        merged[:, column] = np.bincount(group, votes * boxes[:, column]) / np.bincount(group, votes)
+    return merged, kept, group

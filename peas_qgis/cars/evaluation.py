@@ -1,0 +1,68 @@
+"""A detector's scores on held-out ground, against the user's labels or else the soft ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from ..analysis.matching import Counts, match
+from .boxes import corners
+from .lessons import OBJECT_PX
+from .teaching import Sightings
+
+THRESHOLDS = np.arange(0.1, 0.91, 0.05).round(2)
+SAME_PLACE_PX = 8 / 18 * OBJECT_PX  # 2 m for a car
+
+
+@dataclass(frozen=True)
+class Scores:
+    """F1 at each of THRESHOLDS, for the place alone and for place and class, and the mAP at IoU 0.5."""
+
+    place_f1: np.ndarray
+    class_f1: np.ndarray
+    map50: float
+
+    def at(self, threshold: float) -> tuple[float, float]:
+        index = np.abs(THRESHOLDS - threshold).argmin()
+        return float(self.place_f1[index]), float(self.class_f1[index])
+
+
+def side_by_side(sheets: list[Sightings]) -> Sightings:
+    """The sightings of all the sheets as one set, each sheet's moved clear of the others."""
+    boxes = np.vstack(
+        [seen.boxes + np.array([10_000 * number, 0, 0, 0, 0]) for number, seen in enumerate(sheets)]
+    )
+    return Sightings(
+        boxes,
+        np.concatenate([seen.scores for seen in sheets]),
+        np.concatenate([seen.classes for seen in sheets]),
+    )
+
+
+def evaluate(found: Sightings, true: Sightings) -> Scores:
+    f1s = []
+    for threshold in THRESHOLDS:
+        kept = found.take(found.scores >= threshold)
+        hits, partners = match(kept.boxes[:, :2], true.boxes[:, :2], SAME_PLACE_PX)
+        right = (kept.classes[hits] == true.classes[partners]).sum()
+        f1s.append([Counts(count, len(kept.boxes), len(true.boxes)).f1 for count in (len(hits), right)])
+    precisions = [
+        average_precision(found.take(found.classes == c), true.boxes[true.classes == c])
+        for c in np.unique(true.classes)
+    ]
+    place_f1, class_f1 = np.transpose(f1s)
+    return Scores(place_f1, class_f1, float(np.mean(precisions)) if precisions else 0.0)
+
+
+def average_precision(found: Sightings, true: np.ndarray) -> float:
+    """The area under the precision envelope, with a hit at an oriented IoU of 0.5."""
+    ranked, targets = (
+        shapely.polygons(corners(boxes)) for boxes in (found.boxes[np.argsort(-found.scores)], true)
+    )
+    box, target = shapely.STRtree(targets).query(ranked)
+    shared = shapely.area(shapely.intersection(ranked[box], targets[target]))
+    close = shared >= 0.5 * (shapely.area(ranked[box]) + shapely.area(targets[target]) - shared)
+    hit = np.zeros(len(ranked), bool)
+    hit[box[close][np.unique(target[close], return_index=True)[1]]] = True  # each target's surest detection
+    precision = np.cumsum(hit) / np.arange(1, len(hit) + 1)
+    return float(np.maximum.accumulate(precision[::-1])[::-1][hit].sum() / len(true))

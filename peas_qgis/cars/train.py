@@ -1,0 +1,162 @@
+"""`train-detector`: scan, subtype from pixels, train on these soft labels, and repeat."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..errors import InputError
+from ..geo.bands import RGB
+from ..nets.device import Device, choose_training_device
+from ..nets.modelfile import Model, weights_of
+from ..progress import advance, log, stage
+from ..tools.cars import THRESHOLD
+from ..tools.job import Job, Result
+from .detector import SUBTYPES, TASK, load_detector_model
+from .evaluation import evaluate, side_by_side
+from .fitting import fit
+from .lessons import Lesson, open_lesson
+from .report import Round, crop_sheets, write_report
+from .scenes import Scene, choose_centre, cut_patch, degrade
+from .teaching import Sightings, label_sheet, rehearse, sight, subtypes, within, without_held_out
+from .yolo import restore_network, scan_with, with_classes
+
+RATE, NEW_OBJECT_RATE = 6e-4, 2e-3
+LABEL_WEIGHT = 5  # how much more often a user's box is trained on than a soft one
+
+
+def train_detector(job: Job) -> Result:
+    start = load_detector_model(job.model)
+    rng = np.random.default_rng(job.seed)
+    torch.manual_seed(job.seed)
+    with stage(0, 0.05):
+        lesson = open_lesson(job, start, rng)
+    device, paper = choose_training_device(job.device), job.recipe == "paper"
+    network, model, rounds = restore_network(start), start, []
+    for number in range(1, job.rounds + 1):
+        with stage(0.05 + 0.93 * (number - 1) / job.rounds, 0.05 + 0.93 * number / job.rounds):
+            scenes = _label(lesson, network if _can_teach(model, lesson) else None, paper, device)
+            if not rounds:
+                # Every round is scored against the same labels.
+                reference = [
+                    _held_out(lesson, i, Sightings(s.boxes, np.ones(len(s.boxes)), s.classes))
+                    for i, s in enumerate(scenes)
+                ]
+                rounds.append(_assess(lesson, network, start, reference, paper, device))
+            network = with_classes(network, start.architecture, list(model.classes.values()), lesson.classes)
+            with stage(0.15, 0.95):
+                _train(job, lesson, network, scenes, rng, device)
+            architecture = {**start.architecture, "cars": bool(lesson.cars)}
+            model = Model(
+                TASK,
+                architecture,
+                RGB,
+                lesson.resolution_m,
+                dict(enumerate(lesson.classes)),
+                weights_of(network),
+            )
+            rounds.append(_assess(lesson, network, model, reference, paper, device))
+            log.info(
+                f"Round {number}: {rounds[-1].count:,} found, F1 {rounds[-1].f1[0]:.3f} on held-out ground"
+            )
+    chosen = _choose(lesson, rounds)
+    if chosen == 0:
+        log.warning(
+            "No round beat the first detector on your held-out labels, so that is the one that is saved."
+        )
+    rounds[chosen].model.save(job.output, job.provenance)
+    if job.report:
+        write_report(job, lesson, rounds, chosen)
+    place_f1, class_f1 = rounds[chosen].f1
+    return {
+        "cars": rounds[chosen].count,
+        "f1": place_f1,
+        "class_f1": class_f1,
+        "start_f1": rounds[0].f1[0],
+        "round": chosen,
+    }
+
+
+def _can_teach(model: Model, lesson: Lesson) -> bool:
+    classes = list(model.classes.values())
+    return classes == lesson.classes or (lesson.cars and lesson.classes in (SUBTYPES, ["car"]))
+
+
+def _label(lesson: Lesson, network: Any, paper: bool, device: Device) -> list[Scene]:
+    teacher = scan_with(network, device) if network else None
+    scenes = []
+    for sheet in lesson.sheets:
+        scenes.append(label_sheet(lesson, sheet, teacher, paper))
+        advance(0.15 * len(scenes) / len(lesson.sheets))
+    if not any(len(scene.boxes) for scene in scenes):
+        raise InputError(
+            "The detector finds nothing in this imagery to learn from. Choose ground with cars, or give `labels`."
+        )
+    return scenes
+
+
+def _train(
+    job: Job, lesson: Lesson, network: Any, scenes: list[Scene], rng: np.random.Generator, device: Device
+) -> None:
+    scenes = [without_held_out(scene, sheet) for scene, sheet in zip(scenes, lesson.sheets, strict=True)]
+    weights = np.array(
+        [
+            len(scene.boxes) + LABEL_WEIGHT * len(sheet.boxes) + 10 * scene.known.mean()
+            for scene, sheet in zip(scenes, lesson.sheets, strict=True)
+        ]
+    )
+    drawn = job.recipe != "paper" and lesson.cars and lesson.classes in (SUBTYPES, ["car"])
+    versions = [
+        [scene, *(rehearse(scene, lesson.classes, rng) for _ in range(2 * drawn))] for scene in scenes
+    ]
+
+    def draw() -> Scene:
+        choices = versions[rng.choice(len(versions), p=weights / weights.sum())]
+        scene = choices[rng.integers(len(choices))]
+        patch = cut_patch(scene, choose_centre(scene, rng, 0.65), rng)
+        return replace(patch, pixels=degrade(patch.pixels, rng, rng.uniform(0, 0.5)))
+
+    fit(network, draw, job.steps, RATE if lesson.cars else NEW_OBJECT_RATE, device)
+
+
+def _held_out(lesson: Lesson, index: int, seen: Sightings) -> Sightings:
+    sheet = lesson.sheets[index]
+    return seen.take(
+        within(sheet.held_out & sheet.checked if lesson.labelled else sheet.held_out, seen.boxes)
+    )
+
+
+def _assess(
+    lesson: Lesson, network: Any, model: Model, reference: list[Sightings], paper: bool, device: Device
+) -> Round:
+    scan = scan_with(network, device)
+    found = [sight(scan, sheet, views=1) for sheet in lesson.sheets]
+    if list(model.classes.values()) != lesson.classes:
+        found = [
+            replace(
+                seen,
+                classes=subtypes(sheet, seen.boxes, paper)
+                if lesson.classes == SUBTYPES
+                else np.zeros_like(seen.classes),
+            )
+            for seen, sheet in zip(found, lesson.sheets, strict=True)
+        ]
+    scores = evaluate(
+        side_by_side([_held_out(lesson, i, seen) for i, seen in enumerate(found)]), side_by_side(reference)
+    )
+    sure = [seen.take(seen.scores >= THRESHOLD) for seen in found]
+    counts = np.bincount(side_by_side(sure).classes, minlength=len(lesson.classes))
+    return Round(model, counts, scores, scores.at(THRESHOLD), crop_sheets(lesson, sure))
+
+
+def _choose(lesson: Lesson, rounds: list[Round]) -> int:
+    """The last round or, given labels, the best of those that score no worse on them than the start."""
+    if not lesson.labelled:
+        return len(rounds) - 1
+    first = rounds[0]
+    comparable = _can_teach(first.model, lesson)
+    worthy = [
+        n for n, r in enumerate(rounds) if (min(np.subtract(r.f1, first.f1)) >= 0 if comparable else n > 0)
+    ]
+    return max(worthy, key=lambda n: (sum(rounds[n].f1), n))

@@ -1,0 +1,102 @@
+"""The `peas` command: the result as JSON on standard output, and progress on standard error."""
+
+import argparse
+import json
+import logging
+import re
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from . import __version__
+from .errors import InputError
+from .progress import log
+from .tools import TOOLS
+from .tools.spec import MANY, Tool
+
+
+class Console(logging.Handler):
+    """Log lines, and progress in tenths."""
+
+    tenths = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fraction = getattr(record, "fraction", None)
+        if fraction is None:
+            prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+            print(prefix + _as_options(record.getMessage()), file=sys.stderr)
+        elif (tenths := int(10 * fraction)) != self.tenths:
+            self.tenths = tenths
+            print(f"{10 * tenths}%", file=sys.stderr)
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = vars(_parser().parse_args(argv))
+    log.setLevel(logging.DEBUG)
+    log.addHandler(Console())
+    try:
+        with redirect_stdout(sys.stderr):
+            result = _dispatch(arguments.pop("command"), arguments)
+    except (InputError, OSError) as error:
+        print(f"peas: {_as_options(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    print(json.dumps(result))
+    return 0
+
+
+def _dispatch(command: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if command == "doctor":
+        from .doctor import diagnose
+
+        return diagnose()
+    if command == "demo":
+        from .sample.demo import run_demo
+
+        return run_demo(arguments["folder"])
+    from .run import run
+
+    return run(TOOLS[command], arguments)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="peas", description="Map trees, buildings and cars without hand labels."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for tool in TOOLS.values():
+        _add_options(
+            commands.add_parser(tool.name, help=tool.summary, description=f"{tool.summary} {tool.details}"),
+            tool,
+        )
+    commands.add_parser("doctor", help="Prints what a bug report needs.")
+    demo = commands.add_parser("demo", help="Runs the whole job on a generated town.")
+    demo.add_argument("folder", nargs="?", type=Path, default=Path("peas-demo"))
+    return parser
+
+
+def _add_options(parser: argparse.ArgumentParser, tool: Tool) -> None:
+    advanced = parser.add_argument_group("advanced")
+    for parameter in tool.parameters:
+        default = (
+            ""
+            if parameter.default is None
+            else f" Default: {parameter.default} {parameter.unit}".rstrip() + "."
+        )
+        several: dict[str, Any] = {"nargs": "+", "action": "extend"} if parameter.kind in MANY else {}
+        (advanced if parameter.advanced else parser).add_argument(
+            "--" + parameter.name.replace("_", "-"),
+            required=parameter.required,
+            choices=parameter.choices or None,
+            help=parameter.help + default,
+            **several,
+        )
+
+
+def _as_options(message: str) -> str:
+    """Messages name a parameter as `class_field`; here it is --class-field."""
+    names = {parameter.name for tool in TOOLS.values() for parameter in tool.parameters}
+    return re.sub(r"`(\w+)`", lambda m: "--" + m[1].replace("_", "-") if m[1] in names else m[0], message)

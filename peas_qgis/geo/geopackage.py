@@ -1,0 +1,80 @@
+"""What we do to a GeoPackage beyond writing a layer: store its style, and keep its other layers."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ..tools.source import Source
+from .vectors import STYLES, layer_names, read_layer, write_layer
+
+STYLE_TABLE = f"""
+    CREATE TABLE IF NOT EXISTS {STYLES} (
+        id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT, f_table_schema TEXT,
+        f_table_name TEXT, f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT,
+        useAsDefault BOOLEAN, description TEXT, owner TEXT, ui TEXT, update_time DATETIME);
+    INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
+        VALUES ('{STYLES}', 'attributes', '{STYLES}', 0);
+"""  # nosec B608 (a constant)
+
+
+def store_style(path: Path, layer: str, qml: str) -> None:
+    """Make this the style with which QGIS opens a layer."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(STYLE_TABLE)
+        database.execute("DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = 'PEAS'", [layer])
+        database.execute(
+            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column,"
+            " styleName, styleQML, useAsDefault) SELECT '', '', table_name, column_name, 'PEAS', ?, 1"
+            " FROM gpkg_geometry_columns WHERE table_name = ?",
+            [qml, layer],
+        )
+
+
+def is_geopackage(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(70)[68:] == b"GP"
+
+
+def merge_into(new: Path, existing: Path) -> str | None:
+    """Put `new`'s layers into an existing GeoPackage. If it has others too, name the main new one.
+
+    Only layers that PEAS made are replaced. The work is done on a copy, which SQLite then writes
+    back in one transaction, so the file may be open in QGIS and is never left half written.
+    """
+    copy = new.with_name(f"merged-{new.name}")
+    with closing(sqlite3.connect(existing, timeout=60)) as live:
+        while True:
+            version = live.execute("PRAGMA data_version").fetchone()
+            with closing(sqlite3.connect(copy)) as draft:
+                live.backup(draft)
+            name = _copy_layers(new, copy)
+            if version == live.execute("PRAGMA data_version").fetchone():  # or else it was edited meanwhile
+                break
+        with closing(sqlite3.connect(copy)) as draft:
+            draft.backup(live)
+    return name
+
+
+def _copy_layers(new: Path, target: Path) -> str | None:
+    import pyogrio
+
+    def made_by_us(layer: str) -> bool:
+        return "PEAS_TOOL" in (pyogrio.read_info(target, layer=layer)["layer_metadata"] or {})
+
+    with closing(sqlite3.connect(target)) as database:
+        tables = {name.casefold() for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
+    ours = {layer for layer in layer_names(Source(str(target))) if made_by_us(layer)}
+    names, prefix = layer_names(Source(str(new))), ""
+    while any(prefix + name in tables - ours for name in names):
+        prefix += "peas_"
+    for name in names:
+        about = pyogrio.read_info(new, layer=name)
+        layer = read_layer(Source(str(new), name))
+        write_layer(target, prefix + name, layer, about["geometry_type"], about["layer_metadata"])
+    with closing(sqlite3.connect(new)) as database:
+        styles = database.execute("SELECT f_table_name, styleQML FROM layer_styles").fetchall()
+    for name, qml in styles:
+        store_style(target, prefix + name, qml)
+    return None if layer_names(Source(str(target))) == names else prefix + names[0]

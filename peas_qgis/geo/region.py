@@ -1,0 +1,93 @@
+"""The ground that a tool works on: its input's, cut down by `area` and `extent`."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from rasterio.crs import CRS
+from rasterio.features import geometry_mask
+
+from ..errors import InputError
+from ..tools.job import Job
+from .crs import parse_crs, reproject_outline
+from .grid import Grid
+from .vectors import read_layer
+
+MOST_CELLS = 10**11  # 25,000 km² at 0.5 m
+
+
+@dataclass(frozen=True)
+class Region:
+    """The cells of `grid` whose centres lie in `outline`."""
+
+    grid: Grid
+    outline: shapely.Geometry
+
+    def tiles(self, size_px: int) -> list[Grid]:
+        """The grid's tiles that have any ground in the region."""
+        tiles = list(self.grid.tiles(size_px))
+        index = shapely.STRtree([tile.outline.buffer(-tile.cell / 4) for tile in tiles])
+        return [tiles[i] for i in sorted(index.query(self.outline, predicate="intersects"))]
+
+    def covers(self, tile: Grid) -> np.ndarray:
+        """Which of a tile's cells are in the region."""
+        part = shapely.clip_by_rect(self.outline, *tile.padded(1).bounds)
+        if part.is_empty or part.area >= tile.padded(1).outline.area * (1 - 1e-9):
+            return np.full(tile.shape, not part.is_empty)
+        return geometry_mask([part], tile.shape, tile.transform, invert=True)
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Which points are in the region. One on the border of two regions is in just one."""
+        nudge = self.grid.cell * 1e-5
+        return shapely.contains_xy(self.outline, points[:, 0] + nudge, points[:, 1] + nudge)
+
+
+def wanted_outline(job: Job, crs: CRS, own_crs: CRS | None = None) -> shapely.Geometry | None:
+    """What `area` and `extent` have in common, in `crs`. A bare extent is in the input's own CRS."""
+    outlines = []
+    if job.area:
+        area = read_layer(job.area).polygons().to(crs)
+        outlines.append(shapely.union_all(area.geometries))
+    if job.extent:
+        box, extent_crs = _parse_extent(job.extent)
+        outlines.append(reproject_outline(box, extent_crs or own_crs or crs, crs))
+    return shapely.intersection_all(outlines) if outlines else None
+
+
+def choose_region(
+    grid: Grid, footprint: shapely.Geometry, wanted: shapely.Geometry | None, name: object
+) -> Region:
+    """The part of the input called `name` that is wanted."""
+    outline = footprint if wanted is None else footprint & wanted
+    grid = grid & grid.within(outline.bounds) if outline.area else grid.window(0, 0, 0, 0)
+    if not grid.size:
+        raise no_overlap(name, "the area or extent")
+    if grid.size > MOST_CELLS:
+        raise InputError(
+            f"{name} would take {grid.size:.1e} cells of {grid.cell_m:.3g} m, and the limit is "
+            f"{MOST_CELLS:.0e}. Check its CRS, or give a smaller `area` or a coarser `resolution`."
+        )
+    shapely.prepare(outline)
+    return Region(grid, outline)
+
+
+def no_overlap(first: object, second: object) -> InputError:
+    return InputError(
+        f"{first} and {second} do not overlap. Check that they show the same place, "
+        "and that each has the right CRS."
+    )
+
+
+def _parse_extent(text: str) -> tuple[shapely.Polygon, CRS | None]:
+    numbers, _, crs = text.strip().removesuffix("]").partition("[")
+    try:
+        west, south, east, north = map(float, re.split(r"[,\s]+", numbers.strip()))
+        if not (west < east and south < north):
+            raise ValueError(text)
+    except ValueError as error:
+        raise InputError(
+            f"'{text}' is not an extent. Write `extent` as west,south,east,north, "
+            "and after it any other CRS in brackets: 3.2,43.3,3.3,43.4 [EPSG:4326]."
+        ) from error
+    return shapely.box(west, south, east, north), parse_crs(crs) if crs else None

@@ -1,0 +1,105 @@
+"""Imagery from a tile service (XYZ, WMTS or WMS, as GDAL describes them), fetched once into a scratch file."""
+
+import logging
+import re
+import time
+import uuid
+
+import numpy as np
+import rasterio
+from rasterio.errors import RasterioError
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from ..errors import InputError
+from ..progress import advance, log
+from ..tools.job import Job
+from ..tools.source import Source
+from .bands import RGB
+from .crs import working_crs
+from .grid import Grid
+from .rasters import raster_writer
+from .region import Region, no_overlap, wanted_outline
+
+MOST_TILES = 20_000  # about 100 km² at 0.3 m. More needs the provider's own bulk download.
+COARSE_ENOUGH = 1.25  # times the wanted cell size, for a zoom level
+CONTEXT_PX = 96
+ATTEMPTS = 4
+
+
+def fetch_service(source: Source, job: Job, resolution_m: float) -> Source:
+    """The wanted ground as a file, from the coarsest zoom level that suits this resolution."""
+    if not (job.area or job.extent):
+        raise InputError(f"{source} is a tile service, so it needs an `area` or an `extent` to scan.")
+    # What GDAL logs about a request includes its address, which may hold a key.
+    quiet = logging.getLogger("rasterio")
+    level = quiet.level
+    quiet.setLevel(logging.CRITICAL)
+    try:
+        with rasterio.Env(
+            GDAL_HTTP_HEADERS=source.headers or "", GDAL_ENABLE_WMS_CACHE="NO", GDAL_MAX_CONNECTIONS=2
+        ):
+            return _fetch(source, job, resolution_m)
+    except RasterioError as error:
+        status = re.search(r"status code: ([1-9]\d\d)|error code : (\d+)", str(error.__cause__ or error))
+        cause = f"answered with HTTP {status[1] or status[2]}" if status else "did not answer with an image"
+        raise InputError(
+            f"{source} {cause}. Check that the layer draws in QGIS over all the area, and try again."
+        ) from None
+    finally:
+        quiet.setLevel(level)
+
+
+def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
+    with rasterio.open(source.path) as finest:
+        wanted = wanted_outline(job, finest.crs)
+        _, unit_m = (
+            working_crs(finest.crs, *wanted.centroid.coords[0])
+            if finest.crs.is_projected
+            else (None, 111_000)
+        )
+        coarser = sum(
+            factor * finest.res[0] * unit_m <= COARSE_ENOUGH * resolution_m for factor in finest.overviews(1)
+        )
+    with rasterio.open(source.path, overview_level=coarser - 1 if coarser else None) as service:
+        world = Grid(
+            service.crs,
+            unit_m,
+            service.res[0],
+            (service.bounds.left, service.bounds.top),
+            0,
+            0,
+            service.width,
+            service.height,
+        )
+        side = service.block_shapes[0][0]
+        outline = wanted.buffer(CONTEXT_PX * world.cell)
+        grid = world.around(outline.bounds).padded(0, side) & world
+        if not grid.size:
+            raise no_overlap(source, "the area or extent")
+        if (count := outline.area / (side * world.cell) ** 2) > MOST_TILES:
+            raise InputError(
+                f"That is about {count:,.0f} tiles of {source}, and the limit is {MOST_TILES:,}. Choose a smaller `area` or `extent`."
+            )
+        tiles, path = Region(grid, outline).tiles(side), job.scratch / f"{uuid.uuid4().hex}.tif"
+        log.info(f"Fetching {len(tiles):,} tiles at {world.cell_m:.2g} m")
+        with raster_writer(path, grid, RGB, "uint8", 0, {}, photometric="rgb") as write:
+            for done, tile in enumerate(tiles, 1):
+                write(tile, _read_tile(service, Window.from_slices(*world.slices(tile))))
+                advance(0.3 * done / len(tiles))
+    return Source(str(path))
+
+
+def _read_tile(service: DatasetReader, window: Window) -> np.ndarray:
+    """RGB, with 0 for no data. A tile of one colour is a placeholder, and not ground."""
+    for pause_s in [*(0.25 * 3 ** np.arange(ATTEMPTS - 1)), None]:
+        try:
+            bands = service.read(window=window)
+            break
+        except RasterioError:
+            if pause_s is None:
+                raise
+            time.sleep(pause_s)
+    rgb = bands[[0, 1, 2] if len(bands) > 2 else [0, 0, 0]]
+    shown = bands[-1] > 0 if len(bands) in (2, 4) else np.ones(rgb.shape[1:], bool)
+    return rgb.clip(1) * (shown & (np.ptp(rgb, axis=(1, 2)) > 2).any())

@@ -1,0 +1,197 @@
+"""Vector layers as arrays: flat, valid geometries with their fields."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import shapely
+from rasterio.crs import CRS
+
+from ..errors import InputError
+from ..tools.source import Source
+from .crs import crs_of, reproject
+
+SCANNED = "scanned"  # the layer beside cars that holds the ground that was searched
+STYLES = "layer_styles"
+BATCH = 20_000  # features
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Features. A missing geometry is an empty one, and a field with NULLs is a masked array."""
+
+    geometries: np.ndarray
+    crs: CRS
+    fields: dict[str, np.ndarray] = field(default_factory=dict)
+    name: str = ""
+
+    def __len__(self) -> int:
+        return len(self.geometries)
+
+    @property
+    def kind(self) -> str:
+        """The GeoPackage geometry type that holds all the features."""
+        kinds = {geometry.geom_type for geometry in self.geometries if not geometry.is_empty}
+        single = {kind.removeprefix("Multi") for kind in kinds}
+        return min(kinds) if len(single) == 1 else "Unknown"
+
+    def with_fields(self, new: dict[str, np.ndarray]) -> "Layer":
+        """With more fields. One of the layer's own whose name is needed is kept as NAME_1."""
+        taken = {name.casefold() for name in [*self.fields, *new]}
+        fields = {}
+        for name, values in self.fields.items():
+            if name.casefold() in map(str.casefold, new):
+                name = next(f"{name}_{n}" for n in count(1) if f"{name}_{n}".casefold() not in taken)
+            fields[name] = values
+        return replace(self, fields={**fields, **new})
+
+    def take(self, which: np.ndarray) -> "Layer":
+        fields = {name: values[which] for name, values in self.fields.items()}
+        return replace(self, geometries=self.geometries[which], fields=fields)
+
+    def to(self, crs: CRS) -> "Layer":
+        return replace(self, geometries=reproject(self.geometries, self.crs, crs), crs=crs)
+
+    def located(self) -> "Layer":
+        """The features that have a geometry."""
+        return self.take(~shapely.is_empty(self.geometries))
+
+    def polygons(self) -> "Layer":
+        layer = self.take(shapely.area(self.geometries) > 0)
+        if not len(layer):
+            raise InputError(f"{self.name} holds no polygons. Choose a polygon layer, and check its filter.")
+        return layer
+
+    def centres(self) -> np.ndarray:
+        return shapely.get_coordinates(shapely.centroid(self.geometries))
+
+    def find(self, wanted: str) -> str | None:
+        """The field of this name, in any letter case."""
+        return next((name for name in self.fields if name.casefold() == wanted.casefold()), None)
+
+    def values(self, wanted: str, parameter: str) -> np.ndarray:
+        name = wanted if wanted in self.fields else self.find(wanted)
+        if name is None:
+            fields = ", ".join(self.fields) or "none"
+            raise InputError(
+                f"{self.name} has no field '{wanted}' (its fields: {fields}). Set `{parameter}`."
+            )
+        return self.fields[name]
+
+    def labels(self, wanted: str | None) -> np.ndarray:
+        """A class field as tidy lower-case text, in which NULL is blank."""
+        values = self.values(wanted or "class", "class_field").tolist()
+        texts = (
+            "" if v is None or v != v else f"{v:.15g}" if isinstance(v, float) else str(v) for v in values
+        )
+        return np.array([" ".join(text.casefold().split()) for text in texts], object)
+
+
+def layer_names(source: Source) -> list[str]:
+    """The file's layers that have geometries."""
+    import pyogrio
+
+    try:
+        return [name for name, kind in pyogrio.list_layers(source.path) if kind]
+    except pyogrio.errors.DataSourceError as error:
+        raise InputError(
+            f"{source} cannot be read as a vector layer. Choose a GeoPackage, Shapefile or GeoJSON."
+        ) from error
+
+
+def read_layer(source: Source, usual: str | None = None) -> Layer:
+    """The source's layer. Of several it is the one named, or else the one with the `usual` name."""
+    import pyogrio
+
+    names = layer_names(source)
+    choices = [name for name in names if not name.endswith(SCANNED)] or names
+    name = source.layer or (choices[0] if len(choices) == 1 else usual)
+    if name not in names:
+        raise InputError(
+            f"{source} has the layers {', '.join(names) or '(none)'}. Choose one, as in {source}|layername=NAME."
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about dropping the M and Z values
+            about, _, shapes, columns = pyogrio.raw.read(source.path, layer=name, force_2d=True)
+    except pyogrio.errors.DataLayerError as error:
+        raise InputError(f"{source} is damaged: {error}. Copy it again.") from error
+    geometries = shapely.from_wkb(shapes, on_invalid="fix")
+    geometries[shapely.is_missing(geometries)] = shapely.Polygon()
+    broken = ~shapely.is_valid(geometries)
+    geometries[broken] = shapely.make_valid(geometries[broken], method="structure", keep_collapsed=False)
+    fields = {
+        name: _with_nulls(values, dtype)
+        for name, values, dtype in zip(about["fields"], columns, about["dtypes"], strict=True)
+    }
+    return Layer(geometries, crs_of(source, about["crs"]), fields, source.path)
+
+
+def read_scanned(cars: Source, crs: CRS) -> shapely.Geometry | None:
+    """The ground in which these cars were looked for, if their file records it."""
+    name = (cars.layer or "cars").removesuffix("cars") + SCANNED
+    if name not in layer_names(cars):
+        return None
+    return shapely.union_all(read_layer(replace(cars, layer=name)).to(crs).geometries)
+
+
+def write_layer(
+    path: Path, name: str, layer: Layer, kind: str, tags: dict[str, str], append: bool = False
+) -> None:
+    """Write or extend a layer of a GeoPackage."""
+    import pyogrio
+
+    # A field of the user's must not be taken for the table's own key or geometry.
+    key, geometry = (f"{column}_" if layer.find(column) else column for column in ("fid", "geom"))
+    pyogrio.raw.write(
+        str(path),
+        shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), None, layer.geometries)),
+        [np.ma.getdata(values) for values in layer.fields.values()],
+        list(layer.fields),
+        [np.ma.getmaskarray(values) for values in layer.fields.values()],
+        layer=name,
+        driver="GPKG",
+        geometry_type=kind,
+        crs=layer.crs.to_wkt(),
+        promote_to_multi=kind.startswith("Multi"),
+        append=append,
+        layer_metadata=tags,
+        layer_options={"FID": key, "GEOMETRY_NAME": geometry},
+        dataset_options={"VERSION": "1.3"},  # older GDALs warn about 1.4
+    )
+
+
+def _with_nulls(values: np.ndarray, dtype: str) -> np.ndarray:
+    """Whole numbers and booleans come as floats if any is NULL. Give them their type back."""
+    if values.dtype.kind == "f" and dtype.startswith(("int", "bool")):
+        return np.ma.array(np.nan_to_num(values).astype(dtype), mask=np.isnan(values))
+    return values
+
+
+@contextmanager
+def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iterator[Callable[[Layer], None]]:
+    """A function that adds features to a new layer, which is written in batches. Call it at least once."""
+    pending: list[Layer] = []
+    waiting = 0
+
+    def flush() -> None:
+        nonlocal waiting
+        fields = {key: np.concatenate([part.fields[key] for part in pending]) for key in pending[0].fields}
+        batch = Layer(np.concatenate([part.geometries for part in pending]), pending[0].crs, fields)
+        write_layer(path, name, batch, kind, tags, append=path.exists())
+        pending.clear()
+        waiting = 0
+
+    def add(layer: Layer) -> None:
+        nonlocal waiting
+        pending.append(layer)
+        waiting += len(layer)
+        if waiting > BATCH:
+            flush()
+
+    yield add
+    if pending:
+        flush()

@@ -1,0 +1,1 @@
+"""Land cover from imagery: a U-Net, stopped and fused by PEAS."""

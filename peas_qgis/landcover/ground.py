@@ -1,0 +1,59 @@
+"""What a model is to learn from: the job's imagery and labels, on one grid."""
+
+import numpy as np
+import shapely
+
+from ..errors import InputError
+from ..geo.classes import NODATA, is_raster, open_classes
+from ..geo.imagery import open_dates
+from ..geo.region import choose_region, no_overlap, wanted_outline
+from ..geo.vectors import read_layer
+from ..nets.modelfile import Model
+from ..progress import log
+from ..tools.job import Job
+from .blocks import Ground
+
+FINEST_M = 0.5  # by default. Trees and buildings are no clearer in finer cells, which cost more.
+
+
+def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
+    """The ground, and the name of each class code."""
+    dates = open_dates(job, job.resolution or (start.resolution_m if start else FINEST_M))
+    bands = (
+        start.bands
+        if start
+        else [name for name in dates[0].names if all(name in date.names for date in dates)]
+    )
+    dates = [date.select(bands or dates[0].names, "The model") for date in dates]
+    own = dates[0].grid
+    resolution_m = job.resolution or (
+        start.resolution_m if start else max(float(f"{own.cell_m:.3g}"), FINEST_M)
+    )
+    log.info(
+        f"Learning from {len(dates)} date(s) of imagery at {resolution_m:g} m, with the bands {', '.join(bands)}"
+    )
+
+    labels = open_classes(
+        job.labels, job.class_field, own.crs, _has_background(job), start.classes if start else None
+    )
+    if len(labels.names) < 2:
+        raise InputError(
+            f"{job.labels} has only one class, so there is nothing to learn. Label a second, or set `between` to other."
+        )
+    covered = shapely.union_all([date.mosaic.footprint_in(own.crs) for date in dates])
+    shared = covered & labels.footprint(own.crs)
+    if not shared.area:
+        raise no_overlap(job.imagery[0], job.labels)
+    lattice = own.at(resolution_m).within(shared.bounds)
+    region = choose_region(
+        lattice, shared, wanted_outline(job, own.crs, dates[0].mosaic.files[0].crs), job.labels
+    )
+    indices = np.full(NODATA + 1, NODATA, np.uint8)
+    indices[list(labels.names)] = range(len(labels.names))
+    return Ground(dates, labels, indices, region), labels.names
+
+
+def _has_background(job: Job) -> bool:
+    if job.between != "auto" or is_raster(job.labels):
+        return job.between == "other"
+    return len(set(read_layer(job.labels).polygons().labels(job.class_field)) - {""}) == 1

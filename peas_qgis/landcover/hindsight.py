@@ -1,0 +1,78 @@
+"""For research: every epoch scored against a reference, and the paper's Table II from those scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from ..analysis.scores import confusion, iou, miou
+from ..geo.classes import open_classes, translate
+from ..geo.region import choose_region, no_overlap
+from ..geo.vectors import read_layer
+from ..tools.job import Job
+from .blocks import Blocks, Ground, store_blocks
+from .stopping import Watch
+
+MOST_PIXELS = 2**21
+
+
+@dataclass
+class Hindsight:
+    blocks: Blocks
+    true: np.ndarray
+    labels: np.ndarray  # the noisy ones, on the same cells
+    classes: int
+    folder: Path
+    mious: list[float] = field(default_factory=list)
+
+    def record(self, probabilities: np.ndarray) -> None:
+        self.mious.append(self.scores(probabilities.argmax(axis=3))[0])
+        np.save(self.folder / f"epoch-{len(self.mious)}.npy", probabilities.astype(np.float16))
+
+    def scores(self, indices: np.ndarray) -> list[float]:
+        """The mIoU, and then each class's IoU."""
+        matrix = confusion(indices, self.true, self.classes)
+        return [miou(matrix), *iou(matrix).tolist()]
+
+    def table(self, watch: Watch) -> dict[str, list[float]]:
+        best = int(np.argmax(self.mious)) + 1
+        rows = {
+            f"Fully trained (epoch {len(self.mious)})": [len(self.mious)],
+            f"Endpoint (epoch {watch.endpoint})": [watch.zone[-1] - watch.b],
+            f"Whole buffer ({len(watch.zone)} epochs)": list(watch.zone),
+            f"PEAS ({len(watch.peaks)} peaks)": watch.peaks,
+            f"Best epoch ({best})": [best],
+        }
+        return {
+            "Labels": self.scores(self.labels),
+            **{name: self._fused(epochs) for name, epochs in rows.items()},
+        }
+
+    def _fused(self, epochs: Iterable[int]) -> list[float]:
+        total = np.zeros((*self.true.shape, self.classes), np.float32)
+        for epoch in epochs:
+            total += np.load(self.folder / f"epoch-{epoch}.npy")
+        return self.scores(total.argmax(axis=3))
+
+
+def open_hindsight(
+    job: Job, ground: Ground, names: dict[int, str], held_out: shapely.Geometry, size_px: int
+) -> Hindsight:
+    date, grid = ground.dates[0], ground.region.grid
+    reference = open_classes(job.reference, job.class_field, grid.crs, False, names)
+    footprint = date.mosaic.footprint & reference.footprint(grid.crs)
+    if job.reference_area:
+        wanted = shapely.union_all(read_layer(job.reference_area).polygons().to(grid.crs).geometries)
+    else:
+        wanted = footprint - ground.region.outline if job.area else held_out
+    region = choose_region(date.grid.at(grid.cell_m), footprint, wanted, job.reference)
+    cores = region.tiles(size_px)
+    cores = cores[:: -(-len(cores) * size_px**2 // MOST_PIXELS)]
+    truth = Ground([date], reference, ground.indices[translate(reference.names, names)[0]], region)
+    blocks = store_blocks(truth, cores, size_px, job.scratch / "reference", [])
+    if not len(blocks):
+        raise no_overlap(job.reference, date)
+    labels = np.stack([ground.indices[ground.labels.read(core)] for core in blocks.cores])
+    return Hindsight(blocks, blocks.core_labels(), labels, len(names), job.scratch / "reference")

@@ -1,0 +1,1 @@
+"""Labels and statistics from point clouds and height rasters."""

@@ -1,0 +1,158 @@
+"""The one pass over a file: its points, in metres, sorted into square blocks on disk.
+
+LAZ cannot be read by window, and blocks can. Keeping points rather than per-cell sums takes about as
+much space, and lets noise, duplicates and a true sliding circle be handled exactly.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numba
+import numpy as np
+import pyproj
+import shapely
+
+from ..geo.grid import Grid
+from .survey import PointFile, damaged
+
+BLOCK_MM = 64_000
+# East and south of the block's corner in millimetres, elevation in metres, and the rest as in LAS.
+RECORD = np.dtype(
+    [("x", "u2"), ("y", "u2"), ("z", "f4"), ("intensity", "u2"), ("returns", "u1"), ("kind", "u1")]
+)
+RETURNS, LAST = 15, 16  # in `returns`: the pulse's number of returns, and whether this is its last
+# A block's points from one chunk of one file, and their bounds in millimetres east and south.
+RUN = np.dtype(
+    [(name, "i8") for name in ("column", "row", "file", "start", "count", "west", "north", "east", "south")]
+)
+GROUND, LOW_NOISE, HIGH_NOISE = 2, 7, 18
+ARTEFACTS = (65, 66)  # IGN's classes for false and virtual points
+FAR_MM = 1_000_000
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """What the pass over one file found."""
+
+    runs: np.ndarray
+    kinds: np.ndarray  # the number of points in each class
+    brightest: int  # of its colours; 0 if it has none
+
+
+@dataclass(frozen=True)
+class Sorter:
+    """Sorts files into `folder`, keeping the blocks that touch `keep`, in `lattice`'s CRS."""
+
+    lattice: Grid
+    keep: shapely.Geometry | None
+    folder: Path
+    colours: bool
+
+    def __call__(self, numbered: tuple[int, PointFile]) -> Sorted:
+        number, file = numbered
+        colours = self.colours and file.coloured
+        mover = (
+            None
+            if file.crs == self.lattice.crs
+            else pyproj.Transformer.from_crs(file.crs.to_wkt(), self.lattice.crs.to_wkt(), always_xy=True)
+        )
+        to_mm = 1000 * self.lattice.unit_m * np.array([1, -1])
+        all_runs, kinds, brightest, written = [], np.zeros(256, int), 0, 0
+        with (
+            (self.folder / f"{number}.points").open("wb") as points,
+            (self.folder / f"{number}.rgb").open("wb") as rgb,
+        ):
+            for chunk in file.chunks(colours):
+                raw, modern = chunk.array, chunk.point_format.id >= 6
+                x, y, scale, offset = raw["X"], raw["Y"], chunk.scales[:2], chunk.offsets[:2]
+                if mover:
+                    x, y = np.nan_to_num(mover.transform(np.asarray(chunk.x), np.asarray(chunk.y)), posinf=0)
+                    scale, offset = np.ones(2), np.zeros(2)
+                records, order, table = _sort(
+                    x, y, raw["Z"],
+                    np.array([*scale * to_mm, chunk.scales[2] * file.height_m]),
+                    np.array([*offset * to_mm, chunk.offsets[2] * file.height_m]),
+                    raw["intensity"], raw["bit_fields"],
+                    raw["classification" if modern else "raw_classification"],
+                    raw["classification_flags" if modern else "raw_classification"],
+                    modern, kinds,
+                )  # fmt: skip
+                runs = table.view(RUN)[:, 0]
+                if file.outline and not mover:
+                    self._check_bounds(file, runs)
+                runs["file"], runs["start"] = number, runs["start"] + written
+                written += len(records)
+                points.write(records.data)
+                if colours:
+                    values = np.column_stack([raw[band][order] for band in ("red", "green", "blue")])
+                    brightest = max(brightest, int(values.max(initial=0)))
+                    rgb.write(values.data)
+                all_runs.append(
+                    runs
+                    if self.keep is None
+                    else runs[shapely.intersects(self.keep, run_outlines(runs, self.lattice))]
+                )
+        return Sorted(np.concatenate(all_runs), kinds, brightest)
+
+    def _check_bounds(self, file: PointFile, runs: np.ndarray) -> None:
+        """Damaged LAZ can decode without complaint, to points all over the world."""
+        far = (
+            shapely.distance(file.outline, run_outlines(runs, self.lattice)) * self.lattice.unit_m
+            > FAR_MM / 1000
+        )
+        if far.sum() > 20 and np.median(runs["count"][far]) < 10:
+            raise damaged(file.path, "its points are scattered far outside its bounds")
+
+
+def run_outlines(runs: np.ndarray, lattice: Grid) -> np.ndarray:
+    mm, hair = 1000 * lattice.unit_m, 0.01  # a lone point needs some area, and must not add a row of cells
+    return shapely.box(
+        runs["west"] / mm, -(runs["south"] + hair) / mm, (runs["east"] + hair) / mm, -runs["north"] / mm
+    )
+
+
+@numba.njit(nogil=True, cache=True)
+def _sort(
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, scale: np.ndarray, offset: np.ndarray,
+    intensity: np.ndarray, bits: np.ndarray, classes: np.ndarray, flags: np.ndarray, modern: bool, kinds: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    """A counting sort by block that drops flagged noise and withheld points. It adds to `kinds`."""
+    class_mask, withheld, return_bits = (255, 4, 4) if modern else (31, 128, 3)
+    slots = np.full(len(x), -1, np.int32)
+    table = np.empty((len(x), 9), np.int64)  # as RUN; only the rows that are used take memory
+    known = {(0, 0): -1}
+    known.clear()
+    slot = -1
+    for i in range(len(x)):
+        kind = classes[i] & class_mask
+        if flags[i] & withheld or kind in (LOW_NOISE, HIGH_NOISE) or kind in ARTEFACTS:
+            continue
+        east, south = round(x[i] * scale[0] + offset[0]), round(y[i] * scale[1] + offset[1])
+        column, row = east // BLOCK_MM, south // BLOCK_MM
+        if slot < 0 or column != table[slot, 0] or row != table[slot, 1]:
+            if (column, row) not in known:
+                table[len(known)] = (column, row, 0, 0, 0, east, south, east, south)
+                known[column, row] = len(known)
+            slot = known[column, row]
+        slots[i] = slot
+        kinds[kind] += 1
+        table[slot, 4] += 1
+        table[slot, 5], table[slot, 6] = min(table[slot, 5], east), min(table[slot, 6], south)
+        table[slot, 7], table[slot, 8] = max(table[slot, 7], east), max(table[slot, 8], south)
+    table = table[: len(known)].copy()
+    table[:, 3] = np.cumsum(table[:, 4]) - table[:, 4]
+    places = table[:, 3].copy()
+    records, order = np.empty(table[:, 4].sum(), RECORD), np.empty(table[:, 4].sum(), np.int32)
+    for i in range(len(x)):
+        slot = slots[i]
+        if slot < 0:
+            continue
+        record, order[places[slot]] = records[places[slot]], i
+        places[slot] += 1
+        record["x"] = round(x[i] * scale[0] + offset[0]) - table[slot, 0] * BLOCK_MM
+        record["y"] = round(y[i] * scale[1] + offset[1]) - table[slot, 1] * BLOCK_MM
+        record["z"] = z[i] * scale[2] + offset[2]
+        record["intensity"], record["kind"] = intensity[i], classes[i] & class_mask
+        number, count = bits[i] & (2**return_bits - 1), bits[i] >> return_bits & (2**return_bits - 1)
+        record["returns"] = count | (LAST if number >= count else 0)
+    return records, order, table

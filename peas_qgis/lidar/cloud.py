@@ -1,0 +1,223 @@
+"""A survey that has been sorted into blocks, and can be read by window."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numba
+import numpy as np
+import shapely
+
+from ..errors import InputError
+from ..geo.crs import reproject_outline, working_crs
+from ..geo.grid import Grid
+from ..geo.region import Region, choose_region, no_overlap, wanted_outline
+from ..geo.tiles import cores, run_tiles
+from ..progress import log
+from ..tools.job import Job
+from .blocks import BLOCK_MM, GROUND, RECORD, Sorter, run_outlines
+from .survey import list_survey
+
+# As RECORD, but east and south of the window's corner.
+POINT = np.dtype([("x", "i4"), ("y", "i4"), *RECORD.descr[2:]])
+VEGETATION, ROOF = (3, 4, 5), 6
+# More bits in a point's `returns`: which of its file's classes can be trusted.
+HAS_GROUND, HAS_BUILDINGS, HAS_VEGETATION = 32, 64, 128
+TOKEN_SHARE = 0.002  # a class with fewer of the points than this was not really classified
+CONTEXT_M = 30  # files this near the area are read, so that its edge is labelled as any other place
+TERRAIN_CONTEXT_M = 400
+MOST_TILE_POINTS = 5_000_000
+TILE_MEMORY_THREADS = 6  # this many full tiles stay within 2 GiB
+
+
+@dataclass(frozen=True)
+class Cloud:
+    name: str
+    folder: Path
+    lattice: Grid
+    runs: np.ndarray  # in the order of row, column and file
+    trust: np.ndarray  # for each file, its HAS_ bits
+    brightest: np.ndarray  # for each file
+    wanted: shapely.Geometry | None
+    footprint: shapely.Geometry  # the blocks that hold points, and the gaps that they enclose
+    density: float  # points in a square metre of a well-filled block
+
+    @property
+    def threads(self) -> int:
+        return min(cores(), TILE_MEMORY_THREADS)
+
+    def region(self, resolution_m: float) -> Region:
+        """The wanted ground, in cells of this size."""
+        lattice = Grid(self.lattice.crs, self.lattice.unit_m, resolution_m / self.lattice.unit_m)
+        grid = lattice.around(self.footprint.bounds)
+        return choose_region(
+            grid, self.footprint.buffer(20 / grid.unit_m, join_style="mitre"), self.wanted, self.name
+        )
+
+    def tile_px(self, most_px: int, resolution_m: float) -> int:
+        """The size of tile whose points fit in memory."""
+        fitting = np.sqrt(MOST_TILE_POINTS / self.density) / resolution_m
+        return min(most_px, max(2 ** int(np.log2(fitting)), 32))
+
+    def read(self, grid: Grid, colours: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The points in a window, and their colours as bytes if they are asked for."""
+        cell_mm = round(1000 * grid.cell_m, 6)
+        west, north = corner_mm(grid)
+        width, height = (int(np.ceil(n * cell_mm)) for n in (grid.width, grid.height))
+        first, last = np.searchsorted(self.runs["row"], [north // BLOCK_MM, (north + height) // BLOCK_MM + 1])
+        runs = self.runs[first:last]
+        runs = runs[
+            (runs["east"] >= west)
+            & (runs["west"] < west + width)
+            & (runs["south"] >= north)
+            & (runs["north"] < north + height)
+        ]
+        points = np.empty(runs["count"].sum(), POINT)
+        rgb = np.zeros((len(points) if colours else 0, 3), np.uint8)
+        filled = 0
+        for (column, row), block in groupby(runs, key=lambda run: (run["column"], run["row"])):
+            earlier: list[np.ndarray] = []
+            for file, group in groupby(block, key=lambda run: run["file"]):
+                parts = list(group)
+                records = np.concatenate([self._load(file, "points", run, 6) for run in parts])
+                places = records[:, :4].copy().view(np.uint64)[:, 0]
+                # Tiles are often delivered with an overlap, in which both hold the same points.
+                new = ~np.isin(places, np.concatenate(earlier)) if earlier else np.ones(len(places), bool)
+                earlier.append(places)
+                count = _unpack(
+                    records.view(RECORD)[:, 0],
+                    new,
+                    column * BLOCK_MM - west,
+                    row * BLOCK_MM - north,
+                    width,
+                    height,
+                    self.trust[file],
+                    points[filled:],
+                )
+                if colours and self.brightest[file]:
+                    values = np.concatenate([self._load(file, "rgb", run, 3) for run in parts])[new]
+                    rgb[filled : filled + count] = values >> 8 if self.brightest[file] > 255 else values
+                filled += count
+        return points[:filled], rgb[:filled]
+
+    def _load(self, file: int, suffix: str, run: np.void, words: int) -> np.ndarray:
+        with (self.folder / f"{file}.{suffix}").open("rb") as stream:
+            stream.seek(2 * words * run["start"])
+            return np.frombuffer(stream.read(2 * words * run["count"]), np.uint16).reshape(-1, words)
+
+
+def corner_mm(grid: Grid) -> tuple[int, int]:
+    """The whole millimetres east and south from which a window's points are measured."""
+    cell_mm = round(1000 * grid.cell_m, 6)
+    return int(grid.column * cell_mm // 1), int(grid.row * cell_mm // 1)
+
+
+def open_cloud(job: Job, colours: bool = False) -> Cloud:
+    """Decode, once, each of the job's files that touches the wanted ground."""
+    files = list_survey(job.points, job.height_unit)
+    name, first = str(job.points[0]), files[0]
+    crs, unit_m = working_crs(first.crs, first.first.x, first.first.y)
+    lattice = Grid(crs, unit_m, 1 / unit_m)
+    wanted = wanted_outline(job, crs, first.crs)
+    if wanted is not None:
+        near = wanted.buffer(CONTEXT_M / unit_m)
+        files = [
+            f for f in files if not f.outline or near.intersects(reproject_outline(f.outline, f.crs, crs))
+        ]
+        if not files:
+            raise no_overlap(name, "the area or extent")
+    if colours and not any(file.coloured for file in files):
+        raise no_colours(name)
+    log.info(f"Reading {sum(file.count for file in files):,} points in {len(files):,} files")
+    keep = None if wanted is None else wanted.buffer(TERRAIN_CONTEXT_M / unit_m)
+    sorter = Sorter(lattice, keep, job.scratch, colours)
+    found = [
+        result for _, result in run_tiles(sorter, list(enumerate(files)), job.scheduler, min(cores(), 4))
+    ]
+    brightest = np.array([result.brightest for result in found])
+    if colours and not brightest.any():
+        raise no_colours(name)
+    runs = np.concatenate([result.runs for result in found])
+    if not len(runs):
+        raise (
+            no_overlap(name, "the area or extent")
+            if keep
+            else InputError(f"{name} holds only noise and withheld points. Check its classes.")
+        )
+    runs, footprint, density = _index(runs, lattice)
+    trust = _trust(np.array([result.kinds for result in found]))
+    return Cloud(name, job.scratch, lattice, runs, trust, brightest, wanted, footprint, density)
+
+
+def no_colours(name: str) -> InputError:
+    return InputError(f"The points of {name} have no colours. Leave out `ortho`.")
+
+
+def _index(runs: np.ndarray, lattice: Grid) -> tuple[np.ndarray, shapely.Geometry, float]:
+    """The runs in order and without strays, the ground that they cover, and their density."""
+    runs = runs[np.lexsort([runs[key] for key in ("start", "file", "column", "row")])]
+    keys, starts, block = np.unique(
+        runs["row"] * 2**32 + runs["column"], return_index=True, return_inverse=True
+    )
+    blocks = runs[starts]
+    for name, combine in [
+        ("count", np.add),
+        ("west", np.minimum),
+        ("north", np.minimum),
+        ("east", np.maximum),
+        ("south", np.maximum),
+    ]:
+        blocks[name] = combine.reduceat(runs[name], starts)
+    fullest = blocks[np.argsort(blocks["count"])[int(0.9 * len(blocks))]]
+    density = fullest["count"] / max(run_outlines(fullest, lattice).area * lattice.unit_m**2, 100)
+    filled = keys[blocks["count"] >= fullest["count"] / 500]
+    neighbours = np.add.outer(np.arange(-1, 2) * 2**32, np.arange(-1, 2)).ravel()
+    kept = np.isin(keys, np.add.outer(filled, neighbours))
+    # Each row's stretches of blocks as one box, which a city's worth of can be joined quickly.
+    stretches = np.split(blocks[kept], np.flatnonzero(np.diff(keys[kept]) != 1) + 1)
+    boxes = [shapely.box(*shapely.total_bounds(run_outlines(stretch, lattice))) for stretch in stretches]
+    joined = shapely.union_all(shapely.buffer(boxes, 2 / lattice.unit_m, join_style="mitre"))
+    with_lakes = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(joined))))
+    return runs[kept[block]], with_lakes & shapely.box(*shapely.total_bounds(boxes)), float(density)
+
+
+def _trust(kinds: np.ndarray) -> np.ndarray:
+    """Each file's HAS_ bits, from its number of points in each class.
+
+    Vegetation is trusted only beside buildings: surveys without them often class roofs by height alone.
+    """
+    vegetation, roofs = kinds[:, VEGETATION].sum(axis=1), kinds[:, ROOF]
+    classified = vegetation + roofs > 0
+    token = TOKEN_SHARE * kinds[classified].sum()
+    buildings = classified & (roofs.sum() > token)
+    ground = kinds[:, GROUND] > TOKEN_SHARE * kinds.sum(axis=1)
+    return (
+        HAS_GROUND * ground
+        + HAS_BUILDINGS * buildings
+        + HAS_VEGETATION * (buildings & (vegetation.sum() > token))
+    )
+
+
+@numba.njit(nogil=True, cache=True)
+def _unpack(
+    records: np.ndarray,
+    new: np.ndarray,
+    east: int,
+    south: int,
+    width: int,
+    height: int,
+    trust: int,
+    points: np.ndarray,
+) -> int:
+    """Copy the `new` records that are in the window to `points`, and clear `new` for the others."""
+    count = 0
+    for i in range(len(records)):
+        record = records[i]
+        x, y = record["x"] + east, record["y"] + south
+        new[i] = new[i] and 0 <= x < width and 0 <= y < height
+        if new[i]:
+            point = points[count]
+            point["x"], point["y"], point["z"], point["kind"] = x, y, record["z"], record["kind"]
+            point["intensity"], point["returns"] = record["intensity"], record["returns"] | trust
+            count += 1
+    return count

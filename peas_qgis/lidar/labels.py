@@ -1,0 +1,91 @@
+"""`lidar-labels`: sort the points, find the terrain, apply the rules."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..errors import InputError
+from ..geo.classes import OTHER
+from ..geo.filters import dilate
+from ..geo.grid import Grid
+from ..progress import log, stage
+from ..tools.job import Job, Result
+from . import rules
+from .cells import CELL_M, coarse_lows, grid_points
+from .cloud import HAS_BUILDINGS, HAS_GROUND, Cloud, open_cloud
+from .ground import CELL_M as COARSE_M
+from .statistics import BANDS, circle_statistics
+from .terrain import Layers, make_terrain
+from .writing import write_labels
+
+LEAST_DENSITY = 0.4  # points in a square metre; with fewer, a house's roof has too few for a plane
+CIRCLE_M = 1.5  # AutoGeoLabel's
+
+
+def lidar_labels(job: Job) -> Result:
+    with stage(0, 0.45):
+        cloud = open_cloud(job, colours=bool(job.ortho))
+    if cloud.density < LEAST_DENSITY:
+        raise InputError(
+            f"{cloud.name} is too sparse to label: {cloud.density:.2g} points per m², and {LEAST_DENSITY} "
+            "are needed. Use a denser survey or, if this one is denser, check its CRS."
+        )
+    region = cloud.region(job.resolution)
+    _log_sources(cloud, job.rules)
+    with stage(0.45, 0.6):
+        tile_px = cloud.tile_px(256, COARSE_M)
+        terrain = make_terrain(
+            job, partial(_read_lows, cloud), cloud.lattice, cloud.footprint, tile_px, cloud.threads
+        )
+    with stage(0.6, 1):
+        label = _Labeller(cloud, terrain, job.rules, job.tree_height, bool(job.height), bool(job.ortho))
+        return write_labels(
+            job, region, label, cloud.tile_px(job.tile_size, CELL_M), cloud.threads, extras=True
+        )
+
+
+def _log_sources(cloud: Cloud, rule_set: str) -> None:
+    ground, classes = (np.count_nonzero(cloud.trust & bit) for bit in (HAS_GROUND, HAS_BUILDINGS))
+    log.info(
+        f"{cloud.density:.1f} points per m². The survey's ground class is used in {ground} of {len(cloud.trust)} files"
+    )
+    if rule_set == "auto":
+        log.info(f"Its building class is used in {classes}, and geometry in the rest")
+
+
+def _read_lows(cloud: Cloud, tile: Grid) -> np.ndarray:
+    window = tile.padded(2, 2)
+    return coarse_lows(cloud.read(window)[0], *window.shape)[:, *window.slices(tile)]
+
+
+@dataclass(frozen=True)
+class _Labeller:
+    cloud: Cloud
+    terrain: Layers
+    rule_set: str
+    tree_height_m: float
+    height: bool
+    ortho: bool
+
+    def __call__(self, window: Grid) -> dict[str, np.ndarray]:
+        points, colours = self.cloud.read(window, self.ortho)
+        terrain, water = self.terrain.under(window)
+        on_water = np.where(dilate(water > 0, 4), np.float32(OTHER), np.float32("nan"))
+        if not len(points):
+            return {"labels": on_water[None]}
+        cells = grid_points(points, terrain)
+        if self.rule_set == "autogeolabel":
+            statistics = dict(zip(BANDS, circle_statistics(points, window, CIRCLE_M), strict=True))
+            classes = rules.autogeolabel(statistics, cells.ground, self.tree_height_m)
+        else:
+            classes = getattr(rules, self.rule_set)(cells, self.tree_height_m)
+        covered = cells.covered & ~np.isnan(terrain)
+        layers = {"labels": np.where(covered, classes, on_water)[None]}
+        if self.height:
+            layers["height"] = np.where(covered, cells.spread(cells.height).clip(0), on_water)[None]
+        if self.ortho:
+            pixels = colours[cells.spread(cells.index)].transpose(2, 0, 1)
+            # Black is the ortho's nodata, and also the colour of a point that was never coloured.
+            layers["ortho"] = np.where(covered & pixels.any(axis=0), pixels.clip(1), np.float32("nan"))
+        return layers

@@ -1,0 +1,102 @@
+"""The terrain under a whole survey, made sheet by sheet on a coarse grid.
+
+The sheets lie on a fixed lattice, so the terrain does not depend on the tile size.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+from rasterio.windows import Window
+
+from ..geo.filters import interpolate
+from ..geo.grid import Grid
+from ..geo.rasters import raster_writer
+from ..geo.region import Region
+from ..geo.tiles import run_tiles
+from ..progress import stage
+from ..tools.job import Job
+from .ground import CELL_M, find_ground
+from .water import find_water
+
+SHEET_PX = 1024
+SHEET_MARGIN_PX = 192  # as far as the middle of the widest roof can be from the ground
+
+# Three layers for a coarse tile: the ground where it is known, the lowest surface where it is not, and
+# 1 where the survey marks water, 0 where it saw anything else. All are NaN elsewhere.
+ReadLows = Callable[[Grid], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Coarse layers in a scratch file."""
+
+    path: Path
+    grid: Grid
+
+    def read(self, window: Grid) -> np.ndarray:
+        part = window & self.grid
+        with rasterio.open(self.path) as dataset:
+            values = np.full((dataset.count, *window.shape), np.nan, np.float32)
+            if part.size:
+                values[:, *window.slices(part)] = dataset.read(
+                    window=Window.from_slices(*self.grid.slices(part))
+                )
+        return values
+
+    def under(self, grid: Grid) -> np.ndarray:
+        """The layers, interpolated at the cells of a grid whose lattice subdivides the coarse one."""
+        factor = round(CELL_M / grid.cell_m)
+        fine = grid.padded(factor, factor)
+        coarse = self.read(
+            self.grid.window(*(n // factor for n in (fine.column, fine.row, fine.width, fine.height)))
+        )
+        return np.stack([cv2.resize(layer, fine.shape[::-1])[fine.slices(grid)] for layer in coarse])
+
+
+def make_terrain(
+    job: Job,
+    read_lows: ReadLows,
+    lattice: Grid,
+    outline: shapely.Geometry,
+    tile_px: int,
+    threads: int | None = None,
+) -> Layers:
+    """The terrain within `outline`, and a second layer that is 1 on water."""
+    grid = Grid(lattice.crs, lattice.unit_m, CELL_M / lattice.unit_m).around(outline.bounds).padded(16, 32)
+    region = Region(grid, outline.buffer(32 * grid.cell, join_style="mitre"))
+    lows, terrain = (Layers(job.scratch / f"{name}.tif", grid) for name in ("lows", "terrain"))
+    with (
+        stage(0, 0.6),
+        raster_writer(
+            lows.path, grid, ["ground", "lowest", "seen"], "float32", np.nan, {}, compress="none"
+        ) as write,
+    ):
+        for tile, layers in run_tiles(read_lows, region.tiles(tile_px), job.scheduler, threads):
+            write(tile, layers)
+    sheets = [sheet & grid for sheet in Region(grid.padded(0, SHEET_PX), region.outline).tiles(SHEET_PX)]
+    with (
+        stage(0.6, 1),
+        raster_writer(
+            terrain.path, grid, ["terrain", "water"], "float32", np.nan, {}, compress="none"
+        ) as write,
+    ):
+        for sheet, elevations in run_tiles(
+            partial(_sheet_terrain, lows), [s for s in sheets if s.size], job.scheduler, threads
+        ):
+            write(sheet, elevations)
+    return terrain
+
+
+def _sheet_terrain(lows: Layers, sheet: Grid) -> np.ndarray:
+    window = sheet.padded(SHEET_MARGIN_PX, 32) & lows.grid
+    ground, lowest, seen = lows.read(window)
+    if not np.isnan(lowest).all():
+        ground = np.where(np.isnan(ground), find_ground(np.where(np.isnan(ground), lowest, ground)), ground)
+    terrain = interpolate(ground)
+    return np.stack([terrain, find_water(seen, terrain)])[:, *window.slices(sheet)]

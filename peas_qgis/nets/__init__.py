@@ -1,0 +1,1 @@
+"""What both networks share: the device, fast inference and the model file."""

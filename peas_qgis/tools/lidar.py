@@ -1,0 +1,141 @@
+"""The tools that make labels from heights."""
+
+from dataclasses import replace
+
+from .parameters import BANDS, IMAGERY, TILED, WHERE, output
+from .spec import Kind, Parameter, Tool
+
+GROUP = "LiDAR"
+POINTS = Parameter(
+    "points", Kind.POINTS, "Point cloud", "LAS, LAZ or COPC files, folders of them, or a .vpc.", required=True
+)
+RESOLUTION = Parameter(
+    "resolution",
+    Kind.NUMBER,
+    "Cell size",
+    "The size of the output's cells on the ground.",
+    default=0.5,
+    limits=(0.1, 10),
+    unit="m",
+)
+TREE_HEIGHT = Parameter(
+    "tree_height",
+    Kind.NUMBER,
+    "Least tree height",
+    "Lower vegetation is labelled as other.",
+    default=2.0,
+    limits=(0.5, 50),
+    unit="m",
+)
+HEIGHT_UNIT = Parameter(
+    "height_unit",
+    Kind.CHOICE,
+    "Unit of heights",
+    "auto takes the unit that the file states, or else the unit of its x and y (metres for degrees).",
+    default="auto",
+    choices=("auto", "metre", "foot"),
+    advanced=True,
+)
+LABELS = output("Labels", ".tif", "Classes: 0 other, 1 tree, 2 building, 255 not covered.")
+
+LIDAR_LABELS = Tool(
+    "lidar-labels",
+    "Label trees and buildings from LiDAR",
+    GROUP,
+    "lidar.labels",
+    summary="Turns a point cloud into a raster of trees and buildings.",
+    details="The survey need not be classified. The labels are a map in their own right, and what "
+    "'Train a land cover model' learns from. Ground that the survey did not cover is left empty.",
+    example="Choose a folder of LAZ tiles and press Run. If the points are coloured and you have no "
+    "imagery of that date, also save the ortho.",
+    tags="point cloud, las, laz, canopy, roof, autogeolabel, chm",
+    parameters=(
+        POINTS,
+        Parameter(
+            "rules",
+            Kind.CHOICE,
+            "Rules",
+            "auto trusts the survey's building and vegetation classes where it has them, and uses "
+            "geometry elsewhere. geometry judges by the points' shape and returns alone. autogeolabel "
+            "is the style of the PEAS paper's labels, and much noisier.",
+            default="auto",
+            choices=("auto", "geometry", "autogeolabel"),
+        ),
+        replace(RESOLUTION, advanced=True),
+        TREE_HEIGHT,
+        *WHERE,
+        HEIGHT_UNIT,
+        *TILED,
+        LABELS,
+        Parameter(
+            "height", Kind.OUTPUT, "Height above ground", "The top of each cell, in metres.", suffix=".tif"
+        ),
+        Parameter(
+            "ortho", Kind.OUTPUT, "Ortho", "An image made from the colours of the points.", suffix=".tif"
+        ),
+    ),
+    figures=(("tree_m2", "Tree area (m²)"), ("building_m2", "Building area (m²)")),
+)
+
+LIDAR_STATISTICS = Tool(
+    "lidar-statistics",
+    "LiDAR statistics",
+    GROUP,
+    "lidar.statistics",
+    summary="Summarises the points within a sliding circle, as 13 named bands.",
+    details="The bands are the minimum, maximum, mean and standard deviation of elevation (in metres), "
+    "number of returns and intensity, and the point count. Flagged noise and withheld points don't count.",
+    example="Run it on a survey, then write rules of your own in the raster calculator.",
+    tags="point cloud, las, laz, rasterise, intensity, returns, density",
+    parameters=(
+        POINTS,
+        RESOLUTION,
+        Parameter(
+            "diameter",
+            Kind.NUMBER,
+            "Circle diameter",
+            "Points this near a cell's centre count for it.",
+            default=1.5,
+            limits=(0.1, 20),
+            unit="m",
+        ),
+        *WHERE,
+        HEIGHT_UNIT,
+        *TILED,
+        output("Statistics", ".tif", "13 bands of 32-bit floats."),
+    ),
+    figures=(("points", "Points read"),),
+)
+
+HEIGHT_LABELS = Tool(
+    "height-labels",
+    "Label trees and buildings from a height raster",
+    GROUP,
+    "lidar.heights",
+    summary="Makes the same labels as from LiDAR, for places that publish only rasters.",
+    details="Give a surface model, with its terrain model if there is one, or heights above ground. "
+    "Imagery, best with near infrared, tells crowns from roofs far better than heights alone.",
+    example="Choose your city's DSM, its DTM and the orthophoto of the same year.",
+    tags="dsm, dtm, dem, ndsm, chm, surface, canopy, roof",
+    parameters=(
+        Parameter(
+            "height",
+            Kind.RASTER,
+            "Surface model",
+            "Elevations of the surface, or heights above ground.",
+            required=True,
+        ),
+        Parameter(
+            "terrain", Kind.RASTER, "Terrain model", "Without it, the ground is found in the surface model."
+        ),
+        replace(IMAGERY, required=False),
+        TREE_HEIGHT,
+        replace(RESOLUTION, advanced=True),
+        *WHERE,
+        BANDS,
+        HEIGHT_UNIT,
+        *TILED,
+        LABELS,
+    ),
+    figures=LIDAR_LABELS.figures,
+)

@@ -1,0 +1,50 @@
+"""How an input is named: a path, and after it perhaps `|layername=NAME` and `|crs=CRS`."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input. `crs` overrides the file's own, and `assumed_crs` stands in where it has none."""
+
+    path: str
+    layer: str | None = None
+    crs: str | None = None
+    assumed_crs: str | None = None
+    title: str | None = None  # for messages, in place of the path
+    headers: str | None = None  # for a tile service's requests
+
+    @classmethod
+    def parse(cls, text: str) -> "Source":
+        path, *pairs = re.split(r"\|(layername|crs|title|headers)=", text)
+        options = dict(zip(pairs[::2], pairs[1::2], strict=True))
+        return cls(
+            path,
+            options.get("layername"),
+            options.get("crs"),
+            None,
+            options.get("title"),
+            options.get("headers"),
+        )
+
+    @property
+    def is_service(self) -> bool:
+        """Whether the path is GDAL's description of a tile service, which may hold credentials."""
+        return self.path.startswith(("<GDAL_WMS>", "<GDAL_WMTS>"))
+
+    def __str__(self) -> str:
+        return self.title or ("The tile service" if self.is_service else self.path)
+
+    def files(self, suffixes: tuple[str, ...]) -> list["Source"]:
+        """This file or, of a folder, the visible files below it that have one of these suffixes."""
+        folder = Path(self.path)
+        if not folder.is_dir():
+            return [self]
+        return [
+            replace(self, path=str(path))
+            for path in sorted(folder.rglob("*"))
+            if path.suffix.lower() in suffixes
+            and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        ]

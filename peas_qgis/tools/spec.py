@@ -1,0 +1,121 @@
+"""The terms in which a tool is described."""
+
+import math
+import os
+import re
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
+
+from ..errors import InputError
+from .source import Source
+
+
+class Kind(Enum):
+    POINTS = auto()  # point clouds: files, folders or .vpc
+    IMAGERY = auto()  # rasters: files or folders
+    RASTER = auto()
+    POLYGONS = auto()
+    FEATURES = auto()  # polygons or points
+    LAYER = auto()  # a raster or a vector layer
+    MODEL = auto()
+    FIELD = auto()
+    NUMBER = auto()
+    INTEGER = auto()
+    CHOICE = auto()
+    TEXT = auto()
+    CRS = auto()
+    EXTENT = auto()
+    OUTPUT = auto()
+
+
+GDAL_NAME = re.compile(
+    r"/vsi|[A-Z0-9]{3,}:"
+)  # a raster inside an archive or a container, such as GPKG:file:table
+MANY = (Kind.POINTS, Kind.IMAGERY)
+SOURCES = (*MANY, Kind.RASTER, Kind.POLYGONS, Kind.FEATURES, Kind.LAYER)
+SUFFIXES = {".tif": (".tif", ".tiff"), ".html": (".html", ".htm"), ".gpkg": (".gpkg",), ".peas": (".peas",)}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind
+    label: str
+    help: str
+    default: Any = None
+    required: bool = False
+    advanced: bool = False
+    choices: tuple[str, ...] = ()
+    limits: tuple[float, float] = (0, math.inf)
+    unit: str = ""
+    parent: str = ""  # of a field: the layer that it is in
+    suffix: str = ""  # of an output
+    usual: bool = False  # of an output that is not required: a dialog makes it unless told not to
+
+    def check(self, value: Any) -> Any:
+        """The value as the tool's function gets it."""
+        if value is None or (isinstance(value, str | list | tuple) and not value):
+            if self.required:
+                raise InputError(f"`{self.name}` is missing. {self.help}")
+            return self.default
+        if self.kind in MANY:
+            return [self._source(item) for item in (value if isinstance(value, list | tuple) else [value])]
+        if self.kind in SOURCES or self.kind == Kind.MODEL:
+            return self._source(value)
+        if self.kind in (Kind.NUMBER, Kind.INTEGER):
+            return self._number(value)
+        if self.kind == Kind.CHOICE and value not in self.choices:
+            raise InputError(f"`{self.name}` is '{value}'. Choose from {', '.join(self.choices)}.")
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+    def _source(self, value: Any) -> Source:
+        source = Source.parse(str(value))
+        if source.is_service:
+            if self.kind != Kind.IMAGERY:
+                raise InputError(
+                    f"{source} is a tile service, and `{self.name}` needs a file. Export it first."
+                )
+            return source
+        if GDAL_NAME.match(source.path) and self.kind in (Kind.IMAGERY, Kind.RASTER, Kind.LAYER):
+            return source
+        source = replace(source, path=os.path.abspath(os.path.expanduser(source.path)))
+        if not os.path.exists(source.path):
+            raise InputError(f"{source} does not exist. Check the path in `{self.name}`.")
+        return source
+
+    def _number(self, value: Any) -> float:
+        low, high = self.limits
+        whole = self.kind == Kind.INTEGER
+        try:
+            number = float(value)
+        except ValueError:
+            number = math.nan
+        if not low <= number <= high or (whole and number % 1):
+            noun = "a whole number" if whole else "a number"
+            raise InputError(
+                f"`{self.name}` is {value}. Give {noun} from {low:g} to {high:g} {self.unit}".strip() + "."
+            )
+        return int(number) if whole else number
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    title: str
+    group: str
+    module: str  # where its function is, which has the tool's Python name
+    summary: str
+    details: str
+    example: str
+    tags: str
+    parameters: tuple[Parameter, ...]
+    figures: tuple[tuple[str, str], ...] = ()  # numbers in its result, with their labels
+
+    @property
+    def python_name(self) -> str:
+        return self.name.replace("-", "_")
+
+    @property
+    def outputs(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if parameter.kind == Kind.OUTPUT]

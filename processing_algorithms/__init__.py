@@ -1,0 +1,1 @@
+"""All that imports qgis. It needs only QGIS, the standard library and the tool catalogue."""

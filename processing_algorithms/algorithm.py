@@ -1,0 +1,137 @@
+"""Any tool of the catalogue as a Processing algorithm."""
+
+from html import escape
+from typing import Any
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingOutputNumber,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ..peas_qgis.tools.spec import Kind, Tool
+from .arguments import read_argument
+from .engine import run_job
+from .layers import Export
+from .parameters import define
+from .resources import icon, tr
+
+
+class StoredStyle(QgsProcessingLayerPostProcessorInterface):
+    """Processing loads results without the style that is stored with them."""
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        layer.loadDefaultStyle()
+
+
+_styles: list[StoredStyle] = []  # QGIS calls them after the algorithm is gone, and needs their Python half
+
+
+class ToolAlgorithm(QgsProcessingAlgorithm):
+    def __init__(self, tool: Tool) -> None:
+        super().__init__()
+        self.tool = tool
+        self.arguments: dict[str, Any] = {}
+
+    def createInstance(self) -> "ToolAlgorithm":
+        return ToolAlgorithm(self.tool)
+
+    def name(self) -> str:
+        return self.tool.name.replace("-", "")
+
+    def displayName(self) -> str:
+        return tr(self.tool.title)
+
+    def group(self) -> str:
+        return tr(self.tool.group)
+
+    def groupId(self) -> str:
+        return self.tool.group.lower().replace(" ", "")
+
+    def icon(self) -> QIcon:
+        return icon(self.groupId())
+
+    def tags(self) -> list[str]:
+        return tr(self.tool.tags).split(", ")
+
+    def shortDescription(self) -> str:
+        return tr(self.tool.summary)
+
+    def shortHelpString(self) -> str:
+        summary, details, example = (
+            escape(tr(text)) for text in (self.tool.summary, self.tool.details, self.tool.example)
+        )
+        return f"{summary}\n{details}\n<b>{tr('Example')}.</b> {example}\n{tr('Point at a parameter for its help.')}"
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        for definition in define(self.tool):
+            self.addParameter(definition)
+        for name, label in self.tool.figures:
+            self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))
+
+    def checkParameterValues(self, values: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
+        for parameter in self.tool.parameters:
+            name = parameter.name.upper()
+            if (
+                parameter.kind in (Kind.POINTS, Kind.IMAGERY)
+                and parameter.required
+                and not (values.get(name) or values.get(f"{name}_FOLDER"))
+            ):
+                return False, tr("Choose a layer for '{}', or a folder of tiles.").format(tr(parameter.label))
+        # QGIS would check a point cloud by loading it, which builds an index. The engine checks it instead.
+        return super().checkParameterValues({**self._named_choices(values), "POINTS": None}, context)
+
+    def prepareAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        values = self._named_choices(values)
+        self.arguments = {p.name: read_argument(self, p, values, context) for p in self.tool.parameters}
+        return True
+
+    def processAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        arguments = {
+            name: value.write(context) if isinstance(value, Export) else value
+            for name, value in self.arguments.items()
+        }
+        for output in self.tool.outputs:  # "Save to GeoPackage" names a file and a table
+            if (arguments[output.name] or "").startswith("ogr:dbname='"):
+                arguments[output.name] = (
+                    arguments[output.name].split("' table=")[0].removeprefix("ogr:dbname='")
+                )
+        try:
+            result = run_job(self.tool.name, arguments, feedback)
+        except Exception:
+            self._load_as(dict.fromkeys(output.name for output in self.tool.outputs), context)
+            raise
+        self._load_as({output.name: result.get(output.name) for output in self.tool.outputs}, context)
+        return {name.upper(): value for name, value in result.items()}
+
+    def _load_as(self, sources: dict[str, str | None], context: QgsProcessingContext) -> None:
+        """Point the layers that will be loaded at what was really written, and have them styled."""
+        layers = context.layersToLoadOnCompletion()
+        for name, source in sources.items():
+            if (details := layers.pop(self.arguments[name], None)) and source:
+                _styles.append(StoredStyle())
+                details.setPostProcessor(_styles[-1])
+                layers[source] = details
+        context.setLayersToLoadOnCompletion(layers)
+
+    def _named_choices(self, values: dict[str, Any]) -> dict[str, Any]:
+        """A choice may be given by its name, or by its number as elsewhere in Processing."""
+        choices = {
+            p.name.upper(): {str(n): choice for n, choice in enumerate(p.choices)}
+            for p in self.tool.parameters
+            if p.choices
+        }
+        return {
+            name: choices[name].get(str(value), value) if name in choices else value
+            for name, value in values.items()
+        }

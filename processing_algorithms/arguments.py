@@ -1,0 +1,102 @@
+"""From the values in a dialog to the engine's arguments."""
+
+import os
+from typing import Any
+
+from qgis.core import (
+    QgsProcessing,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
+    QgsVectorLayer,
+)
+
+from ..peas_qgis.tools.spec import Kind, Parameter
+from .layers import crs_text, file_source, vector_source
+from .parameters import DATES
+from .resources import tr
+
+
+def read_argument(
+    algorithm: QgsProcessingAlgorithm,
+    parameter: Parameter,
+    values: dict[str, Any],
+    context: QgsProcessingContext,
+) -> Any:
+    """A plain value or, for features that are not simply a file, an `Export`."""
+    name = parameter.name.upper()
+    given = values, name, context
+    if parameter.kind in (Kind.POINTS, Kind.IMAGERY):
+        return _datasets(algorithm, parameter, values, context)
+    if _is_empty(values.get(name)) and not (parameter.kind == Kind.OUTPUT and parameter.required):
+        return None
+    match parameter.kind:
+        case Kind.RASTER | Kind.LAYER:
+            layer = _found(algorithm.parameterAsLayer(*given), values[name])
+            return (
+                vector_source(layer, QgsProcessingFeatureSource(layer, context), True)
+                if isinstance(layer, QgsVectorLayer)
+                else file_source(layer)
+            )
+        case Kind.POLYGONS | Kind.FEATURES:
+            features, value = _found(algorithm.parameterAsSource(*given), values[name]), values[name]
+            if not isinstance(value, QgsProcessingFeatureSourceDefinition):
+                return vector_source(algorithm.parameterAsVectorLayer(*given), features, True)
+            whole = not (value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0)
+            return vector_source(
+                algorithm.parameterAsVectorLayer({name: value.source}, name, context), features, whole
+            )
+        case Kind.NUMBER | Kind.INTEGER:
+            return algorithm.parameterAsDouble(*given)
+        case Kind.CRS:
+            return crs_text(algorithm.parameterAsCrs(*given))
+        case Kind.EXTENT:
+            box, crs = algorithm.parameterAsExtent(*given), algorithm.parameterAsExtentCrs(*given)
+            return f"{box.xMinimum()},{box.yMinimum()},{box.xMaximum()},{box.yMaximum()}" + (
+                f" [{crs_text(crs)}]" if crs.isValid() else ""
+            )
+        case Kind.OUTPUT if parameter.suffix in (".tif", ".gpkg"):
+            return algorithm.parameterAsOutputLayer(*given)
+        case Kind.OUTPUT:
+            return algorithm.parameterAsFileOutput(*given)
+        case _:
+            return algorithm.parameterAsString(*given)
+
+
+def _datasets(
+    algorithm: QgsProcessingAlgorithm,
+    parameter: Parameter,
+    values: dict[str, Any],
+    context: QgsProcessingContext,
+) -> list[str]:
+    name, sources = parameter.name.upper(), []
+    value = values.get(name)
+    if isinstance(value, str) and os.path.exists(value):
+        sources.append(value)
+    elif not _is_empty(value):
+        if parameter.kind == Kind.POINTS:
+            layer = algorithm.parameterAsPointCloudLayer(
+                values, name, context, QgsProcessing.LayerOptionsFlag.SkipIndexGeneration
+            )
+        else:
+            layer = algorithm.parameterAsRasterLayer(values, name, context)
+        sources.append(file_source(_found(layer, value)))
+    if not _is_empty(values.get(f"{name}_FOLDER")):
+        sources.append(algorithm.parameterAsFile(values, f"{name}_FOLDER", context))
+    if sources and not _is_empty(values.get(DATES)):
+        sources += map(file_source, algorithm.parameterAsLayerList(values, DATES, context))
+    return sources
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str | list) and not value) or str(value) == "NULL"
+
+
+def _found(layer: Any, value: Any) -> Any:
+    if layer is None:
+        raise QgsProcessingException(
+            tr("{} does not exist, or cannot be read. Check the path.").format(value)
+        )
+    return layer

@@ -1,0 +1,1 @@
+"""The recipe of the shipped car detector. `make detector` runs it."""

@@ -1,0 +1,27 @@
+"""QGIS without a window, with the plugin loaded from a folder."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsApplication
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def start_qgis(profile: Path, plugin_folder: Path = ROOT) -> tuple[QgsApplication, Any]:
+    """The application and the plugin. Keep both for as long as QGIS is used."""
+    application = QgsApplication([], True, str(profile))
+    application.initQgis()
+    sys.path.append(str(Path(application.pkgDataPath(), "python", "plugins")))
+    from processing.core.Processing import Processing
+
+    Processing.initialize()
+    # QGIS imports the plugin under the name of its installed folder.
+    spec: Any = importlib.util.spec_from_file_location("peas", plugin_folder / "__init__.py")
+    sys.modules["peas"] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    plugin = package.classFactory(None)
+    plugin.initProcessing()
+    return application, plugin

@@ -1,0 +1,95 @@
+"""The GPU path, as far as a CPU can run it, and a real Dask cluster."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from distributed import LocalCluster
+from files import features, pixels
+
+import peas_qgis as peas
+from peas_qgis.geo.tiles import run_tiles
+from peas_qgis.nets.batching import Batcher
+from peas_qgis.nets.device import CPU, choose_device
+
+
+class Cramped(torch.nn.Module):
+    """Doubles tiles, on a device that has room for two."""
+
+    def __init__(self):
+        super().__init__()
+        self.batches = []
+
+    def forward(self, tiles):
+        time.sleep(0.02)
+        self.batches.append(len(tiles))
+        if len(tiles) > 2 or tiles.shape[1] > 8:
+            raise torch.OutOfMemoryError
+        return 2 * tiles
+
+
+def test_waiting_tiles_are_batched_and_the_batch_shrinks_when_memory_runs_out():
+    network = Cramped()
+    batcher, tiles = Batcher(network, CPU), [np.full((4 + n // 20, 4, 3), n, np.uint8) for n in range(24)]
+    with ThreadPoolExecutor(8) as pool:
+        assert [output[0, 0, 0] for output in pool.map(batcher, tiles)] == list(range(0, 48, 2))
+    assert max(network.batches) > 2 >= max(network.batches[-5:])
+    with pytest.raises(torch.OutOfMemoryError):
+        batcher(np.zeros((9, 9, 3), np.uint8))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
+def test_a_gpu_that_cannot_be_used_is_reported_with_the_reason():
+    with pytest.raises(peas.InputError, match=r"The GPU \(cuda\) cannot be used: \w+"):
+        choose_device("cuda")
+
+
+def test_tiles_come_back_in_order_with_few_under_way():
+    started = []
+    for tile, result in run_tiles(lambda n: started.append(n) or -n, range(50), threads=2):
+        assert (result, len(started) <= tile + 5) == (-tile, True)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+        yield started
+
+
+def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(
+    cluster, town, labels, model, mapped, cars, tmp_path, caplog
+):
+    def kill_a_worker(record):
+        if getattr(record, "fraction", 0) > 0.7 and not killed:
+            killed.append(next(iter(cluster.workers.values())).pid)
+            os.kill(killed[0], signal.SIGKILL)
+        return True
+
+    killed, shared = [], {"scheduler": cluster.scheduler_address}
+    caplog.set_level("DEBUG", "peas")
+    caplog.handler.addFilter(kill_a_worker)
+    assert (
+        pixels(
+            peas.lidar_labels(points=town / "survey", output=tmp_path / "a.tif", tile_size=100, **shared)[
+                "output"
+            ]
+        )
+        == pixels(labels)
+    ).all()
+    assert killed
+    assert (
+        pixels(
+            peas.map_land_cover(
+                imagery=town / "imagery_later.tif", model=model, output=tmp_path / "b.tif", **shared
+            )["output"]
+        )
+        == pixels(mapped)
+    ).all()
+    found = peas.detect_cars(imagery=town / "imagery.tif", output=tmp_path / "c.gpkg", **shared)
+    np.testing.assert_allclose(
+        features(found["output"]).centres(), features(cars).centres(), atol=0.01, rtol=0
+    )
