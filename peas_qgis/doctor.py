@@ -34,9 +34,13 @@ def diagnose() -> dict[str, Any]:
         except Exception as error:  # a broken library can raise anything
             problems.append(f"{name} cannot be loaded: {error}")
     report = {
-        "peas": __version__, "python": f"{platform.python_version()} at {sys.executable}", "system": platform.platform(),
-        "cache": str(cache_folder("")), "libraries": versions, "problems": problems,
-    }  # fmt: skip
+        "peas": __version__,
+        "python": f"{platform.python_version()} at {sys.executable}",
+        "system": platform.platform(),
+        "cache": str(cache_folder("")),
+        "libraries": versions,
+        "problems": problems,
+    }
     return report if problems else report | _try_machine()
 
 
@@ -55,6 +59,9 @@ def _try_machine() -> dict[str, Any]:
         device, gpu_problem = CPU, str(error)
     open_detector(None, device).rows(np.zeros((64, 64, 3), np.uint8), 0.5)
     return {
-        "gdal": rasterio.__gdal_version__, "cores": cores(), "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
-        "device": device.label, "gpu_problem": gpu_problem,
-    }  # fmt: skip
+        "gdal": rasterio.__gdal_version__,
+        "cores": cores(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
+        "device": device.label,
+        "gpu_problem": gpu_problem,
+    }

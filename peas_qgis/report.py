@@ -14,13 +14,16 @@ import numpy as np
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+HEAD = '<!doctype html><html lang="en"><meta charset="utf-8">'
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 56em; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 56em; margin: 2em auto; padding: 0 1em }
 h1 { font-size: 1.6em } h2 { font-size: 1.15em; margin-top: 1.8em }
 table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
 td, th { padding: .25em .9em; border-bottom: 1px solid #ddd; text-align: right }
 td:first-child, th:first-child { text-align: left } th { border-bottom: 2px solid #999 }
-figure { margin: 1em 0 } figcaption, footer { color: #666; font-size: .9em } footer { margin-top: 3em; overflow-wrap: anywhere }
+figure { margin: 1em 0 } figcaption, footer { color: #666; font-size: .9em }
+footer { margin-top: 3em; overflow-wrap: anywhere }
 """
 
 
@@ -70,7 +73,7 @@ class Report:
 
     def save(self, path: Path, provenance: dict[str, str]) -> None:
         made = f"PEAS {provenance['PEAS_VERSION']}, {provenance['PEAS_TOOL']} {provenance['PEAS_PARAMETERS']}"
-        head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(self.title)}</title><style>{STYLE}</style>'
+        head = f"{HEAD}<title>{escape(self.title)}</title><style>{STYLE}</style>"
         path.write_text("\n".join([head, *self.parts, f"<footer>{escape(made)}</footer></html>"]), "utf-8")
 
     def _figure(self, data: bytes, kind: str, caption: str) -> None:

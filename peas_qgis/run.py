@@ -14,6 +14,11 @@ from .outputs import check_outputs, publish
 from .tools.job import Job, Result
 from .tools.spec import SOURCES, Tool
 
+LIBRARY_CACHES = {
+    "NUMBA_CACHE_DIR": "kernels",
+    "MPLCONFIGDIR": "matplotlib",
+    "TORCHINDUCTOR_CACHE_DIR": "torch",
+}
 GDAL_SETTINGS = {
     "GDAL_CACHEMAX": 256 * 2**20,
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # listing a folder of a thousand tiles for each of them
@@ -26,7 +31,8 @@ def run(tool: Tool, arguments: dict[str, Any]) -> Result:
     _apply_crs(tool, values)
     targets = check_outputs(tool, values)
     clear_abandoned()
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder("kernels")))
+    for variable, name in LIBRARY_CACHES.items():
+        os.environ.setdefault(variable, str(cache_folder(name)))
     import rasterio
 
     with ExitStack() as stack:

@@ -7,6 +7,7 @@ from qgis.core import (
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputNumber,
@@ -38,6 +39,7 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         super().__init__()
         self.tool = tool
         self.arguments: dict[str, Any] = {}
+        self.refusal = ""
 
     def createInstance(self) -> "ToolAlgorithm":
         return ToolAlgorithm(self.tool)
@@ -67,7 +69,10 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         summary, details, example = (
             escape(tr(text)) for text in (self.tool.summary, self.tool.details, self.tool.example)
         )
-        return f"{summary}\n{details}\n<b>{tr('Example')}.</b> {example}\n{tr('Point at a parameter for its help.')}"
+        return (
+            f"{summary}\n{details}\n<b>{tr('Example')}.</b> "
+            f"{example}\n{tr('Point at a parameter for its help.')}"
+        )
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         for definition in define(self.tool):
@@ -91,12 +96,17 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         values = self._named_choices(values)
-        self.arguments = {p.name: read_argument(self, p, values, context) for p in self.tool.parameters}
+        try:
+            self.arguments = {p.name: read_argument(self, p, values, context) for p in self.tool.parameters}
+        except QgsProcessingException as error:  # raised from here, its message would not reach a script
+            self.refusal = str(error)
         return True
 
     def processAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
+        if self.refusal:
+            raise QgsProcessingException(self.refusal)
         arguments = {
             name: value.write(context) if isinstance(value, Export) else value
             for name, value in self.arguments.items()

@@ -94,7 +94,8 @@ def run_job(tool: str, arguments: dict[str, Any], feedback: QgsProcessingFeedbac
             raise QgsProcessingException(tr("Cancelled."))
         raise QgsProcessingException(
             tr(
-                "The PEAS engine stopped unexpectedly (exit code {}). If it ran out of memory, close other programs or "
+                "The PEAS engine stopped unexpectedly (exit code {}). "
+                "If it ran out of memory, close other programs or "
                 "lower the tile size. If a library is missing, run Plugins > PEAS > Set up again.\n{}"
             ).format(worker.process.returncode, "".join(filter(None, worker.last_words)))
         )

@@ -32,9 +32,12 @@ class Installer:
     def __init__(self, mirror: str, python: str, feedback: QgsProcessingFeedback) -> None:
         self.mirror, self.python, self.feedback = mirror, python, feedback
         self.variables = {
-            "UV_PYTHON_INSTALL_DIR": str(home() / "python"), "UV_SYSTEM_CERTS": "1", "UV_NO_PROGRESS": "1", "UV_HTTP_TIMEOUT": "120",
+            "UV_PYTHON_INSTALL_DIR": str(home() / "python"),
+            "UV_SYSTEM_CERTS": "1",
+            "UV_NO_PROGRESS": "1",
+            "UV_HTTP_TIMEOUT": "120",
             **({"UV_DEFAULT_INDEX": mirror} if mirror else {}),
-        }  # fmt: skip
+        }
 
     def install(self) -> dict[str, Any]:
         """Set up, and return the engine's own report on itself."""

@@ -33,7 +33,8 @@ def find_python() -> str:
         if not os.path.isfile(named):
             raise QgsProcessingException(
                 tr(
-                    "{} does not exist. Correct or clear PEAS_PYTHON, or the Python in Settings > Options > Processing > Providers > PEAS."
+                    "{} does not exist. Correct or clear PEAS_PYTHON, or the Python in Settings > "
+                    "Options > Processing > Providers > PEAS."
                 ).format(named)
             )
         return named
@@ -41,7 +42,8 @@ def find_python() -> str:
     if not current.exists() or not (python := python_in(home() / current.read_text())).exists():
         raise QgsProcessingException(
             tr(
-                "PEAS is not set up yet. Choose Plugins > PEAS > Set up, or run peas:setup. It is needed only once."
+                "PEAS is not set up yet. Choose Plugins > PEAS > Set up, or run peas:setup. "
+                "It is needed only once."
             )
         )
     return str(python)
@@ -57,9 +59,13 @@ def start(
     command: list[str], variables: dict[str, str] | None = None, **pipes: Any
 ) -> "subprocess.Popen[str]":
     return subprocess.Popen(  # nosec B603 (no shell, and the program is our own)
-        command, env={**_clean_environment(), **_proxy_variables(), **(variables or {})}, encoding="utf-8", errors="replace",
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0), **pipes,
-    )  # fmt: skip
+        command,
+        env={**_clean_environment(), **_proxy_variables(), **(variables or {})},
+        encoding="utf-8",
+        errors="replace",
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        **pipes,
+    )
 
 
 def _clean_environment() -> dict[str, str]:

@@ -70,7 +70,7 @@ def vector_source(
 
 @dataclass
 class Export:
-    """Features as they are in QGIS: edited, selected, filtered or in memory. They are written in the background."""
+    """Features that are edited, selected, filtered or in memory, to be written in the background."""
 
     layers: dict[str, QgsProcessingFeatureSource]
     keep_alive: Any

@@ -1,4 +1,4 @@
-"""XYZ, WMS and WMTS layers, described for GDAL. The description goes down the worker's pipe, never to disk."""
+"""XYZ, WMS and WMTS layers, described for GDAL. The description never reaches the disk."""
 
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from xml.sax.saxutils import escape  # nosec B406 (it only writes)
@@ -78,11 +78,18 @@ def _xyz(url: str, uri: QgsDataSourceUri) -> str:
         .replace("{", "${")
     )
     window = _tags(
-        UpperLeftX=-HALF_WORLD_M, UpperLeftY=HALF_WORLD_M, LowerRightX=HALF_WORLD_M, LowerRightY=-HALF_WORLD_M,
-        TileLevel=min(int(uri.param("zmax") or 21), 21), TileCountX=1, TileCountY=1, YOrigin="bottom" if "{-y}" in uri.param("url") else "top",
-    )  # fmt: skip
+        UpperLeftX=-HALF_WORLD_M,
+        UpperLeftY=HALF_WORLD_M,
+        LowerRightX=HALF_WORLD_M,
+        LowerRightY=-HALF_WORLD_M,
+        TileLevel=min(int(uri.param("zmax") or 21), 21),
+        TileCountX=1,
+        TileCountY=1,
+        YOrigin="bottom" if "{-y}" in uri.param("url") else "top",
+    )
     side = 512 if uri.param("tilePixelRatio") == "2" else 256
-    service = f'<Service name="{"VirtualEarth" if "quadkey" in template else "TMS"}">{_tags(ServerUrl=template)}</Service>'
+    scheme = "VirtualEarth" if "quadkey" in template else "TMS"
+    service = f'<Service name="{scheme}">{_tags(ServerUrl=template)}</Service>'
     return f"{service}<DataWindow>{window}</DataWindow>" + _tags(
         Projection="EPSG:3857", BlockSizeX=side, BlockSizeY=side, BandsCount=4
     )
@@ -92,7 +99,8 @@ def _wmts(url: str, uri: QgsDataSourceUri, layer: QgsRasterLayer) -> str:
     if uri.param("tileDimensions") or _time(layer, uri):
         raise QgsProcessingException(
             tr(
-                "{} is a WMTS layer with a time or another dimension, which GDAL cannot ask for. Add it as WMS or XYZ."
+                "{} is a WMTS layer with a time or another dimension, which GDAL cannot ask for. "
+                "Add it as WMS or XYZ."
             ).format(layer.name())
         )
     capabilities = url if ".xml" in url else _with_query(url, SERVICE="WMTS", REQUEST="GetCapabilities")
@@ -109,14 +117,23 @@ def _wms(url: str, uri: QgsDataSourceUri, layer: QgsRasterLayer) -> str:
     cell = FINEST_WMS_M * QgsUnitTypes.fromUnitToUnitFactor(Qgis.DistanceUnit.Meters, crs.mapUnits())
     columns, rows = (int(side / cell / 4096 + 1) * 4096 for side in (box.width(), box.height()))
     request = _tags(
-        Version="1.3.0", ServerUrl=_with_query(url, **({"TIME": time} if (time := _time(layer, uri)) else {})), CRS=crs.authid(),
-        ImageFormat=uri.param("format"), Transparent="TRUE", Layers=",".join(uri.params("layers")), Styles=",".join(uri.params("styles")),
+        Version="1.3.0",
+        ServerUrl=_with_query(url, **({"TIME": time} if (time := _time(layer, uri)) else {})),
+        CRS=crs.authid(),
+        ImageFormat=uri.param("format"),
+        Transparent="TRUE",
+        Layers=",".join(uri.params("layers")),
+        Styles=",".join(uri.params("styles")),
         BBoxOrder="yxYX" if crs.hasAxisInverted() else "xyXY",
-    )  # fmt: skip
+    )
     window = _tags(
-        UpperLeftX=box.xMinimum(), UpperLeftY=box.yMaximum(), LowerRightX=box.xMinimum() + columns * cell,
-        LowerRightY=box.yMaximum() - rows * cell, SizeX=columns, SizeY=rows,
-    )  # fmt: skip
+        UpperLeftX=box.xMinimum(),
+        UpperLeftY=box.yMaximum(),
+        LowerRightX=box.xMinimum() + columns * cell,
+        LowerRightY=box.yMaximum() - rows * cell,
+        SizeX=columns,
+        SizeY=rows,
+    )
     layout = _tags(Projection=crs.authid(), BlockSizeX=512, BlockSizeY=512, BandsCount=4, OverviewCount=9)
     return f'<Service name="WMS">{request}</Service><DataWindow>{window}</DataWindow>{layout}'
 

@@ -36,8 +36,10 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Press Run. This downloads the libraries that the PEAS tools need: about 600 MB, or 3 GB with an NVIDIA GPU.\n"
-            "They go into a folder of their own in your QGIS profile, and QGIS's Python is not touched. You can cancel, "
+            "Press Run. This downloads the libraries that the PEAS tools need: "
+            "about 600 MB, or 3 GB with an NVIDIA GPU.\n"
+            "They go into a folder of their own in your QGIS profile, and QGIS's Python is not touched. "
+            "You can cancel, "
             "and run it again at any time: what already works is kept until the new set-up has been tested."
         )
 
@@ -45,7 +47,8 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
         index = QgsProcessingParameterString("INDEX", tr("Package index"), optional=True)
         index.setHelp(
             tr(
-                "Only for offices that cannot reach PyPI: the mirror's address, ending in /simple. Python 3.11 to 3.13 must then be installed."
+                "Only for offices that cannot reach PyPI: the mirror's address, ending in /simple. "
+                "Python 3.11 to 3.13 must then be installed."
             )
         )
         python = QgsProcessingParameterFile("PYTHON", tr("Python to build on"), optional=True)

@@ -58,7 +58,8 @@ def _get(url: QUrl, feedback: QgsProcessingFeedback) -> bytes:
         cause = request.errorMessage().replace(url.password() or "\0", "…")
         raise QgsProcessingException(
             tr(
-                "{} cannot be reached: {}. Check the proxy in Settings > Options > Network, or give your office's package index."
+                "{} cannot be reached: {}. Check the proxy in Settings > Options > Network, or give "
+                "your office's package index."
             ).format(url.host(), cause)
         )
     return bytes(request.reply().content())

@@ -41,7 +41,7 @@ def draw_car_park(
     exposure = rng.uniform(0.8, 1.15)
     for box in cars:
         sprite = cutout() if rng.random() < 0.6 else draw_car(choose_colour(rng), rng)
-        paste(canvas, sprite * np.float32([exposure, exposure, exposure, 1]), box)
+        paste(canvas, sprite * np.array([exposure, exposure, exposure, 1], np.float32), box)
     for box in clutter:
         paste(canvas, lookalike() if rng.random() < 0.4 else draw_clutter(rng), box)
     return _photograph(canvas, cars, zoom, rng)

@@ -29,7 +29,7 @@ TRAIN = {"LABELS": "label.OUTPUT", "ENCODER": "ENCODER", "STEPS": "STEPS"}
 TRAINED = {"OUTPUT": "Land cover model", "REPORT": "Training report"}
 COUNT = {"ZONES": "ZONES", "CARS": "detect.OUTPUT", "CAPACITY_FIELD": "CAPACITY_FIELD"}
 
-# A step is its id, its tool, where its parameters come from (an input, STEP.OUTPUT or =TEXT), and its named outputs.
+# Its id, its tool, where its parameters come from (an input, STEP.OUTPUT or =TEXT), and its outputs.
 Step = tuple[str, str, dict[str, str], dict[str, str]]
 CHAINS: dict[str, tuple[str, list[Step]]] = {
     "LiDAR to land cover": (
@@ -103,13 +103,16 @@ CHAINS: dict[str, tuple[str, list[Step]]] = {
 
 def build(name: str, help: str, steps: list[Step]) -> QgsProcessingModelAlgorithm:
     model = QgsProcessingModelAlgorithm(name, "Chains")
-    model.setHelpContent({"ALG_DESC": help, "SHORT_DESCRIPTION": help})
+
     inputs = [key for key in INPUTS if any(key in links.values() for _, _, links, _ in steps)]
     for place, key in enumerate(inputs):
         component = core.QgsProcessingModelParameter(key)
         component.setPosition(QPointF(130, 50 + 85 * place))
         model.addModelParameter(_definition(key), component)
     model.setParameterOrder(inputs)
+    model.setHelpContent(
+        {"ALG_DESC": help, "SHORT_DESCRIPTION": help, **{key: _definition(key).help() for key in inputs}}
+    )
     for place, (identifier, tool, links, outputs) in enumerate(steps):
         child = core.QgsProcessingModelChildAlgorithm(f"peas:{tool}")
         child.setChildId(identifier)

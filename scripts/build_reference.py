@@ -15,9 +15,9 @@ This page is generated from the catalogue by `make reference`.
 | Python | `peas_qgis.lidar_labels` | `tree_height=3` |
 | Processing | `peas:lidarlabels` | `TREE_HEIGHT` |
 
-In Processing, `POINTS` and `IMAGERY` take a layer, and their twins `POINTS_FOLDER` and `IMAGERY_FOLDER` take a
-folder. `peas:trainlandcover` takes further dates as `OTHER_DATES`. Elsewhere, an input may be followed by
-`|layername=NAME` or `|crs=EPSG:2154`. Required parameters are in bold.
+In Processing, `POINTS` and `IMAGERY` take a layer, and their twins `POINTS_FOLDER` and `IMAGERY_FOLDER`
+take a folder. `peas:trainlandcover` takes further dates as `OTHER_DATES`. Elsewhere, an input may be
+followed by `|layername=NAME` or `|crs=EPSG:2154`. Required parameters are in bold.
 """
 
 

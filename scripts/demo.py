@@ -24,10 +24,16 @@ def survey() -> dict[str, str]:
     import processing
 
     inputs = {
-        "POINTS_FOLDER": TOWN / "survey", "LIDAR_YEAR_IMAGERY": TOWN / "imagery.tif", "IMAGERY": TOWN / "imagery_later.tif",
-        "ZONES": TOWN / "districts.geojson", "land_cover_model": FOLDER / "model.peas", "training_report": FOLDER / "training.html",
-        "land_cover": FOLDER / "land_cover.tif", "cars": FOLDER / "cars.gpkg", "survey_by_zone": FOLDER / "districts.gpkg",
-    }  # fmt: skip
+        "POINTS_FOLDER": TOWN / "survey",
+        "LIDAR_YEAR_IMAGERY": TOWN / "imagery.tif",
+        "IMAGERY": TOWN / "imagery_later.tif",
+        "ZONES": TOWN / "districts.geojson",
+        "land_cover_model": FOLDER / "model.peas",
+        "training_report": FOLDER / "training.html",
+        "land_cover": FOLDER / "land_cover.tif",
+        "cars": FOLDER / "cars.gpkg",
+        "survey_by_zone": FOLDER / "districts.gpkg",
+    }
     # The town is far easier than a real one: short epochs and no download are enough for it.
     settings = {"CAPACITY_FIELD": "spaces", "ENCODER": "none", "STEPS": 8}
     results = processing.run(

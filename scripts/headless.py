@@ -10,18 +10,26 @@ from qgis.core import QgsApplication
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def start_qgis(profile: Path, plugin_folder: Path = ROOT) -> tuple[QgsApplication, Any]:
-    """The application and the plugin. Keep both for as long as QGIS is used."""
+def start_application(profile: Path) -> QgsApplication:
     application = QgsApplication([], True, str(profile))
     application.initQgis()
     sys.path.append(str(Path(application.pkgDataPath(), "python", "plugins")))
     from processing.core.Processing import Processing
 
     Processing.initialize()
-    # QGIS imports the plugin under the name of its installed folder.
-    spec: Any = importlib.util.spec_from_file_location("peas", plugin_folder / "__init__.py")
+    return application
+
+
+def load_plugin(folder: Path = ROOT) -> Any:
+    """The plugin, imported as QGIS would: under the name of its installed folder."""
+    spec: Any = importlib.util.spec_from_file_location("peas", folder / "__init__.py")
     sys.modules["peas"] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
     plugin = package.classFactory(None)
     plugin.initProcessing()
-    return application, plugin
+    return plugin
+
+
+def start_qgis(profile: Path, plugin_folder: Path = ROOT) -> tuple[QgsApplication, Any]:
+    """The application and the plugin. Keep both for as long as QGIS is used."""
+    return start_application(profile), load_plugin(plugin_folder)

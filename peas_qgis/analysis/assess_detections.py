@@ -33,12 +33,17 @@ def assess_detections(job: Job) -> Result:
     counts = Counts(len(hits), int(counted.sum()), int(expected.sum()))
 
     result: Result = {
-        "f1": counts.f1, "precision": counts.precision, "recall": counts.recall,
-        "detections": counts.found, "reference": counts.true, "count_error_pct": 100 * (counts.found / counts.true - 1),
-    }  # fmt: skip
+        "f1": counts.f1,
+        "precision": counts.precision,
+        "recall": counts.recall,
+        "detections": counts.found,
+        "reference": counts.true,
+        "count_error_pct": 100 * (counts.found / counts.true - 1),
+    }
     report = Report("Assessment of detections")
     report.text(
-        f"A detection is right if its centre is within {job.distance:g} m of a reference car that no other detection claims."
+        f"A detection is right if its centre is within {job.distance:g} m of a reference car that no "
+        "other detection claims."
     )
     report.table(
         ["Reference", "Detections", "Right", "Precision", "Recall", "F1", "Count error"],
@@ -55,6 +60,11 @@ def assess_detections(job: Job) -> Result:
         ],
     )
     result |= _assess_colours(report, found.take(hits), true.take(partners), true.take(expected))
+    if "white_f1" in result:
+        # The soft-labelling paper's two-class score: a hit needs both the place and the subtype.
+        theirs = subtypes_in(true)[partners]
+        right = int(((subtypes_in(found)[hits] == theirs) | (theirs == "")).sum())
+        result["subtype_f1"] = counts._replace(hits=right).f1
     if job.report:
         report.save(job.report, job.provenance)
     if job.errors:

@@ -41,8 +41,10 @@ def assess_map(job: Job) -> Result:
             result["sample_points"] = write_sample(job, mapped, region)
         report.heading("The sample")
         report.text(
-            f"It has {result['sample_points']} points. For each, look at the imagery and not at the map, and fill in "
-            f"the field 'class' with one of: {', '.join(mapped.names.values())}. Then assess the map with it as the reference."
+            f"It has {result['sample_points']} points. "
+            "For each, look at the imagery and not at the map, and fill in "
+            f"the field 'class' with one of: {', '.join(mapped.names.values())}. "
+            "Then assess the map with it as the reference."
         )
     if job.report:
         report.save(job.report, job.provenance)
@@ -58,7 +60,8 @@ def _against_areas(job: Job, mapped: ClassRaster, region: Region, report: Report
         raise no_overlap(job.map, job.reference)
     matrix = np.asarray(matrix)[np.ix_(list(names), list(names))]
     report.text(
-        f"The map is compared with the reference in every cell that both cover: {matrix.sum() * region.grid.cell_m**2 / 1e4:,.2f} ha."
+        "The map is compared with the reference in every cell that both cover: "
+        f"{matrix.sum() * region.grid.cell_m**2 / 1e4:,.2f} ha."
     )
     return _accuracy(report, matrix, matrix, list(names.values()), "cells")
 
@@ -76,7 +79,8 @@ def _against_points(job: Job, mapped: ClassRaster, region: Region, points: Layer
     true, named = encode(labels, mapped.names, job.reference)
     if strangers := [name for code, name in named.items() if code not in mapped.names]:
         raise InputError(
-            f"{job.reference} has the class '{strangers[0]}', which the map lacks. Use one of: {', '.join(mapped.names.values())}."
+            f"{job.reference} has the class '{strangers[0]}', which the map lacks. Use one of: "
+            f"{', '.join(mapped.names.values())}."
         )
     if (true == NODATA).all():
         raise InputError(f"No point of {job.reference} has a class yet. Fill in its class field first.")
@@ -91,7 +95,8 @@ def _against_points(job: Job, mapped: ClassRaster, region: Region, points: Layer
         raise no_overlap(job.map, job.reference)
     areas = count_classes(mapped, region).sum(axis=0)[codes] * region.grid.cell_m**2
     report.text(
-        f"{counts.sum()} of the {len(points)} points have a class and lie on the map. Scores weigh each by the area of its map class."
+        f"{counts.sum()} of the {len(points)} points have a class and lie on the map. "
+        "Scores weigh each by the area of its map class."
     )
     # A class with a handful of cells cannot be sampled twice, and cannot move an estimate either.
     if thin := [
@@ -99,7 +104,10 @@ def _against_points(job: Job, mapped: ClassRaster, region: Region, points: Layer
         for name, size, area in zip(names, counts.sum(axis=1), areas, strict=True)
         if size < 2 and area > 1e-4 * areas.sum()
     ]:
-        warning = f"Areas cannot be estimated, and scores are unweighted: label at least two points in each of {', '.join(thin)}."
+        warning = (
+            "Areas cannot be estimated, and scores are unweighted: "
+            f"label at least two points in each of {', '.join(thin)}."
+        )
         log.warning(warning)
         report.text(warning)
         return _accuracy(report, counts, counts, names, "points")
@@ -107,7 +115,8 @@ def _against_points(job: Job, mapped: ClassRaster, region: Region, points: Layer
     result = _accuracy(report, counts, estimate.matrix, names, "points")
     report.heading("Areas")
     report.text(
-        "These hold if the points were drawn at random within each of the map's classes (Olofsson et al. 2014)."
+        "These hold if the points were drawn at random within each of the map's classes (Olofsson et "
+        "al. 2014)."
     )
     rows_ha = zip(names, areas / 1e4, estimate.areas / 1e4, estimate.margins / 1e4, strict=True)
     report.table(
@@ -154,7 +163,8 @@ def _accuracy(
         zip(names, *(s.tolist() for s in scores.values()), strict=True),
     )
     report.text(
-        "User's accuracy is how much of what the map calls a class really is; producer's, how much of the real class the map found."
+        "User's accuracy is how much of what the map calls a class really is; producer's, how much of "
+        "the real class the map found."
     )
     report.heading(f"Confusion matrix, in {unit}")
     report.confusion(counts, names, "Map")

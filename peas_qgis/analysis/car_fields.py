@@ -25,4 +25,4 @@ def subtypes_in(cars: Layer) -> np.ndarray:
 
 def _words(cars: Layer, *names: str) -> list[str]:
     field = next(filter(None, map(cars.find, names)), None)
-    return [SPELLINGS.get(word, word) for word in cars.labels(field)] if field else [""] * len(cars)
+    return [SPELLINGS.get(word, str(word)) for word in cars.labels(field)] if field else [""] * len(cars)

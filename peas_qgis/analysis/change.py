@@ -72,17 +72,25 @@ def map_change(job: Job) -> Result:
     np.fill_diagonal(kept, 0)
     east, north = shift[0] * grid.cell_m, -shift[1] * grid.cell_m
     log.info(
-        f"Removed a shift of {east:g} m east and {north:g} m north, and set aside {slivers.sum():,.0f} m² of slivers"
+        f"Removed a shift of {east:g} m east and {north:g} m north, and set aside {slivers.sum():,.0f} "
+        "m² of slivers"
     )
 
     def by_class(areas: np.ndarray) -> dict[str, float]:
         return dict(zip(classes.values(), areas.tolist(), strict=True))
 
     return {
-        "changed_m2": kept.sum(), "gain_m2": by_class(kept.sum(axis=0)), "loss_m2": by_class(kept.sum(axis=1)),
-        "sliver_m2": slivers.sum(), "sliver_gain_m2": by_class(slivers.sum(axis=0)), "sliver_loss_m2": by_class(slivers.sum(axis=1)),
-        "shift_m": float(np.hypot(east, north)), "shift_east_m": east, "shift_north_m": north, "same_method": same_method,
-    }  # fmt: skip
+        "changed_m2": kept.sum(),
+        "gain_m2": by_class(kept.sum(axis=0)),
+        "loss_m2": by_class(kept.sum(axis=1)),
+        "sliver_m2": slivers.sum(),
+        "sliver_gain_m2": by_class(slivers.sum(axis=0)),
+        "sliver_loss_m2": by_class(slivers.sum(axis=1)),
+        "shift_m": float(np.hypot(east, north)),
+        "shift_east_m": east,
+        "shift_north_m": north,
+        "same_method": same_method,
+    }
 
 
 def _same_method(before: ClassRaster, after: ClassRaster) -> bool:
@@ -98,7 +106,8 @@ def _same_method(before: ClassRaster, after: ClassRaster) -> bool:
     same = method(before.tags) == method(after.tags)
     if not same:
         log.warning(
-            "The maps came from different tools, models or rules, so a difference of method will pass for change. Map both dates in the same way."
+            "The maps came from different tools, models or rules, so a difference of method will pass "
+            "for change. Map both dates in the same way."
         )
     return same
 

@@ -124,7 +124,8 @@ def _car_fields(job: Job, zones: Layer) -> dict[str, np.ndarray]:
     )
     if scanned is None:
         log.warning(
-            f"{job.cars} does not say what ground was scanned, so all of every zone is taken to be. If not, give `scanned`."
+            f"{job.cars} does not say what ground was scanned, so all of every zone is taken to be. "
+            "If not, give `scanned`."
         )
         share, unseen = np.full(len(zones), np.nan), shapely.area(outlines) == 0
     else:

@@ -13,16 +13,16 @@ SURROUNDINGS_PX = 56  # how far from a car the light is judged
 # Shares of a box's length and width: the body inside its outline, and the ground a little outside it.
 _BODY = [grid.ravel() for grid in np.meshgrid(np.linspace(-0.42, 0.42, 17), np.linspace(-0.24, 0.24, 4))]
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-_RING = [np.outer([0.75, 0.95], np.cos(_TURN)).ravel(), np.outer([1.0, 1.6], np.sin(_TURN)).ravel()]
+_RING = [np.outer([0.68, 0.85], np.cos(_TURN)).ravel(), np.outer([0.9, 1.25], np.sin(_TURN)).ravel()]
 _WIDE = np.stack(np.meshgrid(*[np.linspace(-SURROUNDINGS_PX, SURROUNDINGS_PX, 24)] * 2), axis=-1).reshape(
     -1, 2
 )
 
-WHITE_FROM, BLACK_BELOW = 0.8, 0.24  # lightness, from 0 for black to 1 for white in the same light
+WHITE_FROM, BLACK_BELOW = 0.81, 0.21  # lightness, from 0 for black to 1 for white in the same light
 # Distance from grey, as a share of brightness. Dark paint mirrors sky and leaves, so all but red need more.
 REDDISH, COLOURFUL = 0.1, 0.16
 PAPER_WHITE = 200  # the grey level from which the paper's recipe calls a car white
-HUES = [(20, RED), (38, OTHER), (70, YELLOW), (165, GREEN), (265, BLUE), (295, OTHER), (360, RED)]
+HUES = [(20, RED), (33, OTHER), (70, YELLOW), (165, GREEN), (265, BLUE), (295, OTHER), (360, RED)]
 
 
 def name_colours(image: Image, boxes: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def measure(image: Image, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ring = _sample(image, locate(boxes, *_RING))
     wide = _sample(image, boxes[:, None, :2] + _WIDE)
     # Glass is the darkest third of a car, and glints are the brightest tenth.
-    paint, ground = _between(body, 0.35, 0.9), _between(ring, 0.35, 0.75)
+    paint, ground = _between(body, 0.35, 0.9), _between(ring, 0.4, 0.7)
     around = _between(wide, 0.5, 0.85)
     cast = _chroma(ground)
 
@@ -60,7 +60,7 @@ def measure(image: Image, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     chroma -= cast * share.clip(0, np.minimum(1.3, 0.3 / (np.abs(cast) + 1e-6)))
     # Haze lifts black to the level of the darkest thing around.
     black = np.minimum(_level(np.hstack([wide, ring, body]), 0.01), 0.6 * ground.mean(axis=1))[:, None]
-    return (np.column_stack([_level(body, 0.55), _level(body, 0.8)]) - black) / (
+    return (np.column_stack([_level(body, 0.6), _level(body, 0.9)]) - black) / (
         light[:, None] - black
     ), chroma
 
@@ -87,7 +87,7 @@ def _sample(image: Image, points: np.ndarray) -> np.ndarray:
             ]
         ).astype(np.float32)
         + 1
-    )  # type: ignore[call-overload]
+    )
 
 
 def _level(samples: np.ndarray, quantile: float) -> np.ndarray:

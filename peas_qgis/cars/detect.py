@@ -71,7 +71,8 @@ def _kept_classes(detector: Detector, wanted: str | None) -> np.ndarray:
     words = [word.strip().casefold() for word in wanted.split(",")] if wanted else names
     if unknown := set(words) - set(names):
         raise InputError(
-            f"{detector.name} has no class '{unknown.pop()}'. Set `classes` to some of: {', '.join(detector.classes)}."
+            f"{detector.name} has no class '{unknown.pop()}'. Set `classes` to some of: "
+            f"{', '.join(detector.classes)}."
         )
     return np.isin(names, words)
 
@@ -107,8 +108,7 @@ class Scan:
         colours, is_car = np.full(len(boxes), None), self.detector.is_car[classes]
         if image.pixels.shape[2] == 3:
             colours[is_car] = name_colours(image, boxes[is_car])
-        if self.detector.classes == SUBTYPES and image.pixels.shape[2] == 3:
-            # It has learnt the difference, perhaps from the user, so the colour follows it.
+        if self.detector.learnt_subtypes and image.pixels.shape[2] == 3:
             colours = np.where(names == "white", "white", np.where(colours == "white", "grey", colours))
         own_subtypes = self.detector.classes not in (["car"], SUBTYPES)
         fields = {

@@ -32,6 +32,7 @@ class Detector:
     inference: Inference
     is_car: np.ndarray  # for each class: whether it has a colour to name
     foreign: bool = False
+    learnt_subtypes: bool = False  # whether its own white and coloured overrule the pixels
 
     @property
     def margin_px(self) -> int:
@@ -68,7 +69,10 @@ def open_detector(source: Source | None, device: Device) -> Detector:
 def detector_of(model: Model, name: str, device: Device) -> Detector:
     inference = Inference(model.digest, partial(_scanner, model), 3, device)
     is_car = np.full(len(model.classes), model.architecture.get("cars", True))
-    return Detector(name, list(model.classes.values()), model.resolution_m, inference, is_car)
+    learnt = model.architecture.get("subtypes") == "learnt"
+    return Detector(
+        name, list(model.classes.values()), model.resolution_m, inference, is_car, learnt_subtypes=learnt
+    )
 
 
 def _scanner(model: Model) -> "nn.Module":

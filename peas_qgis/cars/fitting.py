@@ -15,15 +15,24 @@ from .yolo import in_float32
 BATCH = 16
 
 
-def fit(network: Any, draw: Callable[[], Scene], steps: int, rate: float, device: Device) -> None:
-    """Train on `steps` batches of patches from `draw`, and leave a running mean of the weights."""
+def fit(
+    network: Any, draw: Callable[[], Scene], steps: int, rate: float, device: Device, class_boost: float = 1
+) -> None:
+    """Train on `steps` batches of patches from `draw`, and leave a running mean of the weights.
+
+    The layers that score the classes learn `class_boost` times as fast as the rest.
+    """
     network.to(device.name, memory_format=torch.channels_last).train()
     criterion = network.init_criterion()
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
+    groups = [
+        {"params": [w for name, w in network.named_parameters() if (".cv3." in name) == scoring]}
+        for scoring in (False, True)
+    ]
+    optimiser = torch.optim.AdamW(groups, rate, weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, rate, total_steps=steps, pct_start=0.1, final_div_factor=2
+        optimiser, [rate, class_boost * rate], total_steps=steps, pct_start=0.1, final_div_factor=2
     )
-    mean = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.9), use_buffers=True)
+    mean = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(min(0.9, steps / 1000)), use_buffers=True)
     stride = int(network.stride[0])
     for step in range(steps):
         batch = {k: v.to(device.name) for k, v in _collate([draw() for _ in range(BATCH)]).items()}

@@ -59,9 +59,16 @@ def write_report(job: Job, lesson: Lesson, rounds: list[Round], chosen: int) -> 
     report.text(
         "Scores are against your labels, on a quarter of the ground that was kept out of training."
         if lesson.labelled
-        else "There were no labels, so scores are against the first soft labels, on a quarter of the ground that was kept "
+        else "There were no labels, so scores are against the first soft labels, on a quarter of the "
+        "ground that was kept "
         "out of training. That is agreement, not accuracy: look at the crops, and use 'Assess detections'."
     )
+    if lesson.classes == SUBTYPES:
+        learnt = rounds[chosen].model.architecture.get("subtypes") == "learnt"
+        report.text(
+            "It tells white from coloured "
+            + ("as it has learnt to." if learnt else "by the pixels, as the first detector does.")
+        )
     share = "White share" if lesson.classes == SUBTYPES else f"Share of {lesson.classes[0]}"
     report.table(
         ["", "Count", share, "F1", "F1 with the class", "mAP50"],

@@ -65,4 +65,4 @@ def _tile_colours(
     image = imagery.read(window)
     boxes = place_cars(geometries, window, image, detector)
     columns, rows = boxes[:, :2].astype(int).T
-    return np.where(image.valid[rows, columns], name_colours(image, boxes), None)
+    return np.where(image.valid[rows, columns], name_colours(image, boxes), np.array(None))

@@ -51,7 +51,7 @@ def subtypes(sheet: Sheet, boxes: np.ndarray, paper: bool) -> np.ndarray:
 
 
 def label_sheet(lesson: Lesson, sheet: Sheet, teacher: Scan | None, paper: bool) -> Scene:
-    """The user's labels on checked ground, and the teacher's elsewhere. With no teacher, the rest is unknown."""
+    """The user's labels on checked ground. The rest is labelled by the teacher, or else unknown."""
     seen = sight(teacher, sheet, 1 if paper else VIEWS) if teacher else NOTHING
     seen = seen.take(~within(sheet.checked, seen.boxes))
     sure = seen.scores > (PAPER_SURE if paper else SURE)

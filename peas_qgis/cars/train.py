@@ -22,7 +22,8 @@ from .scenes import Scene, choose_centre, cut_patch, degrade
 from .teaching import Sightings, label_sheet, rehearse, sight, subtypes, within, without_held_out
 from .yolo import restore_network, scan_with, with_classes
 
-RATE, NEW_OBJECT_RATE = 6e-4, 2e-3
+RATE, NEW_OBJECT_RATE = 1e-3, 2e-3
+CLASS_BOOST = 20  # the first detector was taught to ignore colour, so its class layers have most to learn
 LABEL_WEIGHT = 5  # how much more often a user's box is trained on than a soft one
 
 
@@ -33,7 +34,8 @@ def train_detector(job: Job) -> Result:
     with stage(0, 0.05):
         lesson = open_lesson(job, start, rng)
     device, paper = choose_training_device(job.device), job.recipe == "paper"
-    network, model, rounds = restore_network(start), start, []
+    network, model = restore_network(start), start
+    rounds: list[Round] = []
     for number in range(1, job.rounds + 1):
         with stage(0.05 + 0.93 * (number - 1) / job.rounds, 0.05 + 0.93 * number / job.rounds):
             scenes = _label(lesson, network if _can_teach(model, lesson) else None, paper, device)
@@ -47,7 +49,7 @@ def train_detector(job: Job) -> Result:
             network = with_classes(network, start.architecture, list(model.classes.values()), lesson.classes)
             with stage(0.15, 0.95):
                 _train(job, lesson, network, scenes, rng, device)
-            architecture = {**start.architecture, "cars": bool(lesson.cars)}
+            architecture = {"width": start.architecture["width"], "cars": bool(lesson.cars)}
             model = Model(
                 TASK,
                 architecture,
@@ -91,7 +93,8 @@ def _label(lesson: Lesson, network: Any, paper: bool, device: Device) -> list[Sc
         advance(0.15 * len(scenes) / len(lesson.sheets))
     if not any(len(scene.boxes) for scene in scenes):
         raise InputError(
-            "The detector finds nothing in this imagery to learn from. Choose ground with cars, or give `labels`."
+            "The detector finds nothing in this imagery to learn from. "
+            "Choose ground with cars, or give `labels`."
         )
     return scenes
 
@@ -117,7 +120,7 @@ def _train(
         patch = cut_patch(scene, choose_centre(scene, rng, 0.65), rng)
         return replace(patch, pixels=degrade(patch.pixels, rng, rng.uniform(0, 0.5)))
 
-    fit(network, draw, job.steps, RATE if lesson.cars else NEW_OBJECT_RATE, device)
+    fit(network, draw, job.steps, RATE if lesson.cars else NEW_OBJECT_RATE, device, CLASS_BOOST)
 
 
 def _held_out(lesson: Lesson, index: int, seen: Sightings) -> Sightings:
@@ -130,21 +133,33 @@ def _held_out(lesson: Lesson, index: int, seen: Sightings) -> Sightings:
 def _assess(
     lesson: Lesson, network: Any, model: Model, reference: list[Sightings], paper: bool, device: Device
 ) -> Round:
+    """A model's round. Its own subtypes are used only if they beat the pixels' on the user's labels."""
     scan = scan_with(network, device)
     found = [sight(scan, sheet, views=1) for sheet in lesson.sheets]
-    if list(model.classes.values()) != lesson.classes:
-        found = [
-            replace(
-                seen,
-                classes=subtypes(sheet, seen.boxes, paper)
-                if lesson.classes == SUBTYPES
-                else np.zeros_like(seen.classes),
-            )
-            for seen, sheet in zip(found, lesson.sheets, strict=True)
-        ]
-    scores = evaluate(
-        side_by_side([_held_out(lesson, i, seen) for i, seen in enumerate(found)]), side_by_side(reference)
+    knows_classes = list(model.classes.values()) == lesson.classes
+    if lesson.classes != SUBTYPES:
+        return _score(
+            lesson,
+            model,
+            found if knows_classes else [replace(s, classes=0 * s.classes) for s in found],
+            reference,
+        )
+    by_pixels = [
+        replace(s, classes=subtypes(sheet, s.boxes, paper))
+        for s, sheet in zip(found, lesson.sheets, strict=True)
+    ]
+    plain = _score(lesson, model, by_pixels, reference)
+    if not knows_classes or not (paper or lesson.labelled):
+        return plain
+    learnt = _score(
+        lesson, replace(model, architecture={**model.architecture, "subtypes": "learnt"}), found, reference
     )
+    return learnt if paper or learnt.f1 > plain.f1 else plain
+
+
+def _score(lesson: Lesson, model: Model, found: list[Sightings], reference: list[Sightings]) -> Round:
+    held_out = [_held_out(lesson, index, seen) for index, seen in enumerate(found)]
+    scores = evaluate(side_by_side(held_out), side_by_side(reference))
     sure = [seen.take(seen.scores >= THRESHOLD) for seen in found]
     counts = np.bincount(side_by_side(sure).classes, minlength=len(lesson.classes))
     return Round(model, counts, scores, scores.at(THRESHOLD), crop_sheets(lesson, sure))

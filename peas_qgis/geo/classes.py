@@ -59,7 +59,7 @@ class ClassRaster:
 
     def read(self, grid: Grid) -> np.ndarray:
         resampling = Resampling.mode if grid.cell_m > 2.5 * self.grid.cell_m else Resampling.nearest
-        (values,), _ = self.mosaic.read(grid, load_first_band, np.float32([NODATA]), resampling)
+        (values,), _ = self.mosaic.read(grid, load_first_band, np.array([NODATA], np.float32), resampling)
         codes = values.clip(0, NODATA).astype(np.uint8)
         if (wrong := codes != values).any():
             raise InputError(

@@ -54,4 +54,4 @@ def find_collar(dataset: DatasetReader, bands: list[int], white: float, cell_m: 
 
 
 def _is_pure(values: np.ndarray, value: float, slack: float) -> np.ndarray:
-    return ((values >= value - slack) & (values <= value + slack)).all(axis=0)
+    return np.asarray(((values >= value - slack) & (values <= value + slack)).all(axis=0))

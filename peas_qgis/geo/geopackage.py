@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from ..errors import writing
 from ..tools.source import Source
 from .vectors import STYLES, layer_names, read_layer, write_layer
 
@@ -19,7 +20,7 @@ STYLE_TABLE = f"""
 
 def store_style(path: Path, layer: str, qml: str) -> None:
     """Make this the style with which QGIS opens a layer."""
-    with closing(sqlite3.connect(path)) as database, database:
+    with writing(sqlite3.Error), closing(sqlite3.connect(path)) as database, database:
         database.executescript(STYLE_TABLE)
         database.execute("DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = 'PEAS'", [layer])
         database.execute(
@@ -44,7 +45,7 @@ def merge_into(new: Path, existing: Path) -> str | None:
     back in one transaction, so the file may be open in QGIS and is never left half written.
     """
     copy = new.with_name(f"merged-{new.name}")
-    with closing(sqlite3.connect(existing, timeout=60)) as live:
+    with writing(sqlite3.Error), closing(sqlite3.connect(existing, timeout=60)) as live:
         while True:
             version = live.execute("PRAGMA data_version").fetchone()
             with closing(sqlite3.connect(copy)) as draft:

@@ -9,13 +9,33 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
+from ..errors import writing
 from .classes import NODATA
 from .grid import Grid
-from .styles import class_colours, raster_style
+from .styles import Colour, class_colours, raster_style
 
 Write = Callable[[Grid, np.ndarray], None]
+
+# No compression threads here: their failures are never reported.
+LAYOUT = {
+    "tiled": True,
+    "interleave": "band",
+    "sparse_ok": True,
+    "bigtiff": "if_safer",
+    "compress": "zstd",
+    "zstd_level": 1,
+}
+COG = {
+    "compress": "deflate",
+    "level": 3,
+    "resampling": "nearest",
+    "num_threads": "all_cpus",
+    "bigtiff": "if_safer",
+}
 
 
 @contextmanager
@@ -26,40 +46,49 @@ def raster_writer(
     dtype: str,
     nodata: float | None,
     tags: dict[str, str],
+    colours: dict[int, Colour] | None = None,
     **options: Any,
 ) -> Iterator[Write]:
     """A function that writes a tile's values (band, row, column). With no `path`, it drops them."""
     if path is None:
         yield lambda *_: None
         return
-    layout = {"tiled": True, "interleave": "band", "sparse_ok": True, "bigtiff": "if_safer"}
-    packing = {"compress": "zstd", "zstd_level": 1, "num_threads": "all_cpus"}
-    with rasterio.open(
-        path, "w", "GTiff", grid.width, grid.height, len(bands), grid.crs, grid.transform, dtype, nodata,
-        **{**layout, **packing, **options},
-    ) as dataset:  # fmt: skip
+    shape = grid.width, grid.height, len(bands)
+    with (
+        writing(RasterioError),
+        rasterio.open(
+            path, "w", "GTiff", *shape, grid.crs, grid.transform, dtype, nodata, **LAYOUT | options
+        ) as dataset,
+    ):
         dataset.descriptions = bands
         dataset.update_tags(**tags)
+        if colours:
+            dataset.write_colormap(1, colours)
 
         def write(tile: Grid, values: np.ndarray) -> None:
             dataset.write(values.reshape(-1, *tile.shape), window=Window.from_slices(*grid.slices(tile)))
 
         yield write
+    _check_room(path)
 
 
 @contextmanager
 def class_writer(path: Path, grid: Grid, names: dict[int, str], tags: dict[str, str]) -> Iterator[Write]:
     """As `raster_writer`, for a Cloud Optimized GeoTIFF of classes with its palette and style."""
-    draft = path.with_suffix(".draft")
+    draft, colours = path.with_suffix(".draft"), class_colours(names)
     tags = {**tags, "CLASSES": json.dumps(names, ensure_ascii=False)}
-    with raster_writer(draft, grid, ["class"], "uint8", NODATA, tags, photometric="palette") as write:
+    with raster_writer(draft, grid, ["class"], "uint8", NODATA, tags, colours) as write:
         yield write
-    colours = class_colours(names)
-    with rasterio.open(draft, "r+") as dataset:
-        dataset.write_colormap(1, colours)
-    rasterio.shutil.copy(
-        draft, path, "COG", compress="deflate", level=3, resampling="nearest", num_threads="all_cpus",
-        bigtiff="if_safer",
-    )  # fmt: skip
+    with writing(RasterioError, CPLE_BaseError):
+        rasterio.shutil.copy(draft, path, "COG", **COG)
+    _check_room(path)
     draft.unlink()
     path.with_suffix(".qml").write_text(raster_style(names, colours), "utf-8")
+
+
+def _check_room(path: Path) -> None:
+    """GDAL does not report a write that fails as a file closes. If one did, the file can grow no more."""
+    with writing(OSError), path.open("ab") as file:
+        size = file.tell()
+        file.write(bytes(2**16))
+        file.truncate(size)

@@ -1,4 +1,4 @@
-"""Imagery from a tile service (XYZ, WMTS or WMS, as GDAL describes them), fetched once into a scratch file."""
+"""Imagery from an XYZ, WMTS or WMS service, fetched once through GDAL into a scratch file."""
 
 import logging
 import re
@@ -29,8 +29,7 @@ ATTEMPTS = 4
 
 def fetch_service(source: Source, job: Job, resolution_m: float) -> Source:
     """The wanted ground as a file, from the coarsest zoom level that suits this resolution."""
-    if not (job.area or job.extent):
-        raise InputError(f"{source} is a tile service, so it needs an `area` or an `extent` to scan.")
+
     # What GDAL logs about a request includes its address, which may hold a key.
     quiet = logging.getLogger("rasterio")
     level = quiet.level
@@ -52,7 +51,8 @@ def fetch_service(source: Source, job: Job, resolution_m: float) -> Source:
 
 def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
     with rasterio.open(source.path) as finest:
-        wanted = wanted_outline(job, finest.crs)
+        if (wanted := wanted_outline(job, finest.crs)) is None:
+            raise InputError(f"{source} is a tile service, so it needs an `area` or an `extent` to scan.")
         _, unit_m = (
             working_crs(finest.crs, *wanted.centroid.coords[0])
             if finest.crs.is_projected
@@ -79,7 +79,8 @@ def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
             raise no_overlap(source, "the area or extent")
         if (count := outline.area / (side * world.cell) ** 2) > MOST_TILES:
             raise InputError(
-                f"That is about {count:,.0f} tiles of {source}, and the limit is {MOST_TILES:,}. Choose a smaller `area` or `extent`."
+                f"That is about {count:,.0f} tiles of {source}, and the limit is {MOST_TILES:,}. "
+                "Choose a smaller `area` or `extent`."
             )
         tiles, path = Region(grid, outline).tiles(side), job.scratch / f"{uuid.uuid4().hex}.tif"
         log.info(f"Fetching {len(tiles):,} tiles at {world.cell_m:.2g} m")

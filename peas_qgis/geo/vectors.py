@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from rasterio.crs import CRS
 
-from ..errors import InputError
+from ..errors import InputError, writing
 from ..tools.source import Source
 from .crs import crs_of, reproject
 
@@ -112,7 +112,8 @@ def read_layer(source: Source, usual: str | None = None) -> Layer:
     name = source.layer or (choices[0] if len(choices) == 1 else usual)
     if name not in names:
         raise InputError(
-            f"{source} has the layers {', '.join(names) or '(none)'}. Choose one, as in {source}|layername=NAME."
+            f"{source} has the layers {', '.join(names) or '(none)'}. "
+            f"Choose one, as in {source}|layername=NAME."
         )
     try:
         with warnings.catch_warnings(action="ignore"):  # about dropping the M and Z values
@@ -146,22 +147,23 @@ def write_layer(
 
     # A field of the user's must not be taken for the table's own key or geometry.
     key, geometry = (f"{column}_" if layer.find(column) else column for column in ("fid", "geom"))
-    pyogrio.raw.write(
-        str(path),
-        shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), None, layer.geometries)),
-        [np.ma.getdata(values) for values in layer.fields.values()],
-        list(layer.fields),
-        [np.ma.getmaskarray(values) for values in layer.fields.values()],
-        layer=name,
-        driver="GPKG",
-        geometry_type=kind,
-        crs=layer.crs.to_wkt(),
-        promote_to_multi=kind.startswith("Multi"),
-        append=append,
-        layer_metadata=tags,
-        layer_options={"FID": key, "GEOMETRY_NAME": geometry},
-        dataset_options={"VERSION": "1.3"},  # older GDALs warn about 1.4
-    )
+    with writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
+        pyogrio.raw.write(
+            str(path),
+            shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), np.array(None), layer.geometries)),
+            [np.ma.getdata(values) for values in layer.fields.values()],
+            list(layer.fields),
+            [np.ma.getmaskarray(values) for values in layer.fields.values()],
+            layer=name,
+            driver="GPKG",
+            geometry_type=kind,
+            crs=layer.crs.to_wkt(),
+            promote_to_multi=kind.startswith("Multi"),
+            append=append,
+            layer_metadata=tags,
+            layer_options={"FID": key, "GEOMETRY_NAME": geometry},
+            dataset_options={"VERSION": "1.3"},  # older GDALs warn about 1.4
+        )
 
 
 def _with_nulls(values: np.ndarray, dtype: str) -> np.ndarray:

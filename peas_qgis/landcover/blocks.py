@@ -72,7 +72,8 @@ def split_ground(ground: Ground, size_px: int, rng: np.random.Generator) -> tupl
     if len(cores) < LEAST_BLOCKS:
         side_m = size_px * ground.region.grid.cell_m
         raise InputError(
-            f"The labels cover too little of the imagery. Label at least {LEAST_BLOCKS} squares of {side_m:.0f} m."
+            "The labels cover too little of the imagery. "
+            f"Label at least {LEAST_BLOCKS} squares of {side_m:.0f} m."
         )
     held_out = max(round(VALIDATION_SHARE * len(cores)), 1)
     return cores[held_out:], cores[:held_out]

@@ -38,7 +38,7 @@ class Palette:
     def of(cls, pixels: np.ndarray) -> "Palette":
         colours = np.log(pixels + np.float32(8))
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(colours.T)))
-        return cls(colours.mean(axis=0), np.float32(axes / np.sqrt(variances + 1e-6))[:, -3:])
+        return cls(colours.mean(axis=0), (axes / np.sqrt(variances + 1e-6))[:, -3:].astype(np.float32))
 
     def bins(self, pixels: np.ndarray) -> np.ndarray:
         whitened = (np.log(blur(pixels, 0.6).reshape(pixels.shape) + 8) - self.mean) @ self.axes
@@ -73,10 +73,8 @@ def clean_labels(blocks: Blocks, predict: Predict) -> float:
         posterior = _posterior(_beliefs(labels, predict(pixels)), weights[palette.bins(pixels)])
         cleaned = np.where(labels == NODATA, NODATA, blur(posterior, 1).argmax(axis=2)).astype(np.uint8)
         blocks.store(index, pixels, cleaned)
-        changed, total = (
-            changed + np.count_nonzero(cleaned != labels),
-            total + np.count_nonzero(labels != NODATA),
-        )
+        changed += int(np.sum(cleaned != labels))
+        total += int(np.sum(labels != NODATA))
         advance((index + 1) / len(blocks))
     return changed / total
 

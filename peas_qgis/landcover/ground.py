@@ -30,7 +30,8 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
         start.resolution_m if start else max(float(f"{own.cell_m:.3g}"), FINEST_M)
     )
     log.info(
-        f"Learning from {len(dates)} date(s) of imagery at {resolution_m:g} m, with the bands {', '.join(bands)}"
+        f"Learning from {len(dates)} date(s) of imagery at {resolution_m:g} m, with the bands "
+        f"{', '.join(bands)}"
     )
 
     labels = open_classes(
@@ -38,7 +39,8 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
     )
     if len(labels.names) < 2:
         raise InputError(
-            f"{job.labels} has only one class, so there is nothing to learn. Label a second, or set `between` to other."
+            f"{job.labels} has only one class, so there is nothing to learn. "
+            "Label a second, or set `between` to other."
         )
     covered = shapely.union_all([date.mosaic.footprint_in(own.crs) for date in dates])
     shared = covered & labels.footprint(own.crs)

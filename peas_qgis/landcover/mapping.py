@@ -55,7 +55,7 @@ def map_land_cover(job: Job) -> Result:
             indices, confidence = np.where(region.covers(tile), layers, np.uint8(NODATA))
             write_classes(tile, codes[indices])
             write_confidence(tile, confidence)
-            mapped_cells += np.count_nonzero(indices != NODATA)
+            mapped_cells += int(np.count_nonzero(indices != NODATA))
     if not mapped_cells:
         raise InputError(
             f"{imagery} is blank in all the wanted ground. Check its nodata value, and the area."
@@ -67,7 +67,10 @@ def map_land_cover(job: Job) -> Result:
 
 
 def _check_resolution(imagery: Imagery, model: Model) -> None:
-    message = f"{imagery} has cells of {imagery.grid.cell_m:.3g} m, and the model was trained at {model.resolution_m:g} m."
+    message = (
+        f"{imagery} has cells of {imagery.grid.cell_m:.3g} m, and the model was trained at "
+        f"{model.resolution_m:g} m."
+    )
     if imagery.grid.cell_m > MUCH_COARSER * model.resolution_m:
         raise InputError(f"{message} That is too coarse: use finer imagery, or train a model on this.")
     if imagery.grid.cell_m > COARSER * model.resolution_m:

@@ -95,7 +95,7 @@ class Fusion(nn.Module):
 
 
 class Mapper(nn.Module):
-    """Tiles of bytes in. Out, as two bands of bytes, each cell's class index and its confidence in per cent."""
+    """From tiles of bytes to two bands of bytes: the class's index, and its confidence in per cent."""
 
     def __init__(self, members: nn.ModuleList) -> None:
         super().__init__()

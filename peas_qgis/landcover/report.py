@@ -26,8 +26,10 @@ def write_report(job: Job, story: Story, shown: Blocks, predicted: np.ndarray) -
     report = Report("Training of a land cover model")
     report.text(_summary(story))
     report.text(
-        f"The model's mean IoU against held-out labels is {story.agreement:.3f}. Agreement with noisy labels is not "
-        "accuracy: a model that is right where they are wrong scores lower for it. Use 'Assess a map' to measure accuracy."
+        f"The model's mean IoU against held-out labels is {story.agreement:.3f}. "
+        "Agreement with noisy labels is not "
+        "accuracy: a model that is right where they are wrong scores lower for it. "
+        "Use 'Assess a map' to measure accuracy."
     )
     report.heading("Curves")
     _plot_curves(report, story)
@@ -66,13 +68,16 @@ def _summary(story: Story) -> str:
     sentences = [
         f"Learning slowed at epoch {watch.endpoint}, which PEAS takes as the end of early learning."
         if watch.triggered
-        else f"Learning had not slowed by epoch {watch.endpoint}, the limit, so that was taken as the end of early learning.",
-        f"Of epochs {watch.zone[0]} to {watch.zone[-1]}, those that agreed best with held-out labels were {', '.join(map(str, watch.peaks))}.",
+        else f"Learning had not slowed by epoch {watch.endpoint}, the limit, so that was taken as the "
+        "end of early learning.",
+        f"Of epochs {watch.zone[0]} to {watch.zone[-1]}, those that agreed best with held-out labels "
+        f"were {', '.join(map(str, watch.peaks))}.",
         "They were folded into one network." if story.refined else "The model averages their predictions.",
     ]
     if story.cleaned is not None:
         sentences.append(
-            f"The labels were noisy, so {story.cleaned:.0%} of them were corrected, and the network was refined on the result."
+            f"The labels were noisy, so {story.cleaned:.0%} of them were corrected, and the network was "
+            "refined on the result."
         )
     elif story.refined:
         sentences.append(

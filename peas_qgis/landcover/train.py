@@ -120,14 +120,15 @@ def _learn_early(
             trainer.save(_checkpoint(job, epoch))
         watch.record(agreement, trainer.score(validation))
         log.info(
-            f"Epoch {epoch}: mIoU against the labels {agreement:.3f} in training, {watch.validation[-1]:.3f} in validation"
+            f"Epoch {epoch}: mIoU against the labels {agreement:.3f} in training, "
+            f"{watch.validation[-1]:.3f} in validation"
         )
         if hindsight:
             hindsight.record(trainer.predict_cores(hindsight.blocks))
 
 
 def _refine(trainer: Trainer, peaks: list[Path], training: Blocks) -> float | None:
-    """Fold the peaks, clean noisy labels, and train on at a falling rate. Returns the share of labels changed."""
+    """Fold the peaks, clean noisy labels, and train on at a falling rate. Returns the share cleaned."""
     recipe, cleaned = trainer.recipe, None
     with stage(0, 0.01):
         trainer.fold(peaks, training)
@@ -165,7 +166,8 @@ def _check_classes(job: Job, training: Blocks, validation: Blocks) -> None:
         )
     if np.count_nonzero(np.bincount(training.core_labels().ravel())[:255]) < 2:
         raise InputError(
-            f"{job.labels} has only one class on this ground, so there is nothing to learn. Label a second, or widen the area."
+            f"{job.labels} has only one class on this ground, so there is nothing to learn. "
+            "Label a second, or widen the area."
         )
 
 

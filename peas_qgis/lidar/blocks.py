@@ -113,9 +113,18 @@ def run_outlines(runs: np.ndarray, lattice: Grid) -> np.ndarray:
 
 @numba.njit(nogil=True, cache=True)
 def _sort(
-    x: np.ndarray, y: np.ndarray, z: np.ndarray, scale: np.ndarray, offset: np.ndarray,
-    intensity: np.ndarray, bits: np.ndarray, classes: np.ndarray, flags: np.ndarray, modern: bool, kinds: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    scale: np.ndarray,
+    offset: np.ndarray,
+    intensity: np.ndarray,
+    bits: np.ndarray,
+    classes: np.ndarray,
+    flags: np.ndarray,
+    modern: bool,
+    kinds: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A counting sort by block that drops flagged noise and withheld points. It adds to `kinds`."""
     class_mask, withheld, return_bits = (255, 4, 4) if modern else (31, 128, 3)
     slots = np.full(len(x), -1, np.int32)

@@ -169,7 +169,7 @@ def _index(runs: np.ndarray, lattice: Grid) -> tuple[np.ndarray, shapely.Geometr
     ]:
         blocks[name] = combine.reduceat(runs[name], starts)
     fullest = blocks[np.argsort(blocks["count"])[int(0.9 * len(blocks))]]
-    density = fullest["count"] / max(run_outlines(fullest, lattice).area * lattice.unit_m**2, 100)
+    density = fullest["count"] / max(shapely.area(run_outlines(fullest, lattice)) * lattice.unit_m**2, 100)
     filled = keys[blocks["count"] >= fullest["count"] / 500]
     neighbours = np.add.outer(np.arange(-1, 2) * 2**32, np.arange(-1, 2)).ravel()
     kept = np.isin(keys, np.add.outer(filled, neighbours))

@@ -35,7 +35,10 @@ class Elevations:
 
     def read(self, grid: Grid, resampling: Resampling = Resampling.bilinear) -> np.ndarray:
         """Metres, or NaN."""
-        return self.mosaic.read(grid, _load_plausible, np.float32([np.nan]), resampling)[0][0] * self.unit_m
+        return (
+            self.mosaic.read(grid, _load_plausible, np.array([np.nan], np.float32), resampling)[0][0]
+            * self.unit_m
+        )
 
 
 def height_labels(job: Job) -> Result:
@@ -43,7 +46,8 @@ def height_labels(job: Job) -> Result:
     own, footprint = surface.mosaic.grid, surface.mosaic.footprint
     if own.cell_m > COARSEST_M:
         raise InputError(
-            f"{job.height} has cells of {own.cell_m:.3g} m, too coarse to show a tree. Use {COARSEST_M} m or finer."
+            f"{job.height} has cells of {own.cell_m:.3g} m, too coarse to show a tree. "
+            f"Use {COARSEST_M} m or finer."
         )
     grid = Grid(own.crs, own.unit_m, job.resolution / own.unit_m).within(own.bounds)
     region = choose_region(

@@ -48,7 +48,8 @@ def lidar_labels(job: Job) -> Result:
 def _log_sources(cloud: Cloud, rule_set: str) -> None:
     ground, classes = (np.count_nonzero(cloud.trust & bit) for bit in (HAS_GROUND, HAS_BUILDINGS))
     log.info(
-        f"{cloud.density:.1f} points per m². The survey's ground class is used in {ground} of {len(cloud.trust)} files"
+        f"{cloud.density:.1f} points per m². "
+        f"The survey's ground class is used in {ground} of {len(cloud.trust)} files"
     )
     if rule_set == "auto":
         log.info(f"Its building class is used in {classes}, and geometry in the rest")

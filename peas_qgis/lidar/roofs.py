@@ -68,9 +68,10 @@ def _grow(
     """The seeds, and the returns that continue their planes: out to eaves, up to ridges, under crowns."""
     height, width = high.shape
     joined = np.where(seeds, 0, 255).astype(np.uint8)  # the step at which each return joined a roof
-    rows, columns = np.nonzero(high & ~seeds)
+    candidates = np.argwhere(high & ~seeds)
     for step in range(1, GROWTH_STEPS + 1):
-        for row, column in zip(rows, columns):  # noqa: B905 (numba)
+        for i in range(len(candidates)):
+            row, column = int(candidates[i, 0]), int(candidates[i, 1])
             if joined[row, column] < step:
                 continue
             radius, best = max(int(reach[row, column] / 1.5), 1), ON_PLANE_M

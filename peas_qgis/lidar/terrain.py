@@ -97,6 +97,6 @@ def _sheet_terrain(lows: Layers, sheet: Grid) -> np.ndarray:
     window = sheet.padded(SHEET_MARGIN_PX, 32) & lows.grid
     ground, lowest, seen = lows.read(window)
     if not np.isnan(lowest).all():
-        ground = np.where(np.isnan(ground), find_ground(np.where(np.isnan(ground), lowest, ground)), ground)
+        ground = np.where(np.isnan(ground), find_ground(np.fmin(lowest, ground)), ground)
     terrain = interpolate(ground)
     return np.stack([terrain, find_water(seen, terrain)])[:, *window.slices(sheet)]

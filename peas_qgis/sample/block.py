@@ -36,7 +36,7 @@ class Block:
 def build_block(seed: tuple[int, int, int], year: int, white_share: float | None) -> Block:
     """A block in year 0, or in a later year with some trees felled and other cars."""
     rng, yearly = np.random.default_rng(seed), np.random.default_rng([*seed, year + 1])
-    ground = _texture(rng, 12, 0.08)[..., None] * np.float32(GRASS)
+    ground = _texture(rng, 12, 0.08)[..., None] * np.array(GRASS, np.float32)
     block = Block(ground, np.zeros(EAST.shape, np.uint8), np.zeros_like(EAST), np.stack([EAST, SOUTH]))
     paved = (EAST < ROAD_M) | (SOUTH < ROAD_M)
     block.bays += [(along, 9.6, 0.0) for along in range(16, 96, 6)] + [
@@ -51,11 +51,18 @@ def build_block(seed: tuple[int, int, int], year: int, white_share: float | None
         ]
     elif use != 3:
         for east, south in np.ndindex(3, 3):
-            size = rng.uniform([10, 7.5], [16, 10])
+            length, width = rng.uniform([10, 7.5], [16, 10])
             _add_building(
-                block, 27 + 27 * east, 27 + 27 * south, *size, rng.normal(0, 0.3), rng.uniform(0.4, 0.8), rng
+                block,
+                27 + 27 * east,
+                27 + 27 * south,
+                length,
+                width,
+                rng.normal(0, 0.3),
+                rng.uniform(0.4, 0.8),
+                rng,
             )
-    block.colours[paved] = (_texture(rng, 40, 0.025)[..., None] * np.float32(ASPHALT))[paved]
+    block.colours[paved] = (_texture(rng, 40, 0.025)[..., None] * np.array(ASPHALT, np.float32))[paved]
     block.colours[
         ((np.abs(SOUTH - 4.2) < 0.1) & (EAST % 6 < 3)) | ((np.abs(EAST - 4.2) < 0.1) & (SOUTH % 6 < 3))
     ] = 215
@@ -67,7 +74,7 @@ def build_block(seed: tuple[int, int, int], year: int, white_share: float | None
         if room[int(south / CELL_M), int(east / CELL_M)] > 0.8 * radius and not felled:
             _add_tree(block, east, south, radius)
     crowns = block.classes == TREE
-    block.colours[crowns] = (_texture(rng, 130, 0.17)[..., None] * np.float32(LEAVES))[crowns]
+    block.colours[crowns] = (_texture(rng, 130, 0.17)[..., None] * np.array(LEAVES, np.float32))[crowns]
     _park_cars(block, yearly, white_share)
     _light(block)
     return block
@@ -104,9 +111,9 @@ def _add_building(
 
 def _roof_colours(block: Block, rng: np.random.Generator) -> np.ndarray:
     count, roofs = cv2.connectedComponents((block.classes == BUILDING).view(np.uint8))
-    return (np.float32(ROOFS)[rng.integers(len(ROOFS), size=count)] * rng.uniform(0.9, 1.15, (count, 1)))[
-        roofs
-    ]
+    return (
+        np.array(ROOFS, np.float32)[rng.integers(len(ROOFS), size=count)] * rng.uniform(0.9, 1.15, (count, 1))
+    )[roofs]
 
 
 def _add_tree(block: Block, east: float, south: float, radius: float) -> None:
@@ -143,5 +150,5 @@ def _light(block: Block) -> None:
     south, east = np.gradient(block.height, CELL_M)
     facing = 1 + 0.3 * (east * SUN[0] + south * SUN[1]).clip(-1, 1)
     block.colours *= facing[..., None] * (
-        1 - blur(shade, 1.5)[..., None] * np.float32([0.52, 0.48, 0.38, 0.6])
+        1 - blur(shade, 1.5)[..., None] * np.array([0.52, 0.48, 0.38, 0.6], np.float32)
     )

@@ -24,7 +24,7 @@ from .block import BLOCK_M, CELL_M, Block, build_block
 EPSG, WEST, NORTH = 32631, 500_000, 5_000_000
 IMAGERY_M, TRUTH_M = 0.25, 0.5
 PULSES_PER_M2 = 8
-LATER_LIGHT = np.float32([1.1, 1.04, 0.94, 0.9])  # the second flight's exposure and white balance
+LATER_LIGHT = np.array([1.1, 1.04, 0.94, 0.9], np.float32)  # the second flight's exposure and white balance
 
 
 def terrain(east: np.ndarray, south: np.ndarray) -> np.ndarray:

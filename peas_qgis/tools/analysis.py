@@ -113,7 +113,8 @@ ASSESS_MAP = Tool(
             "reference",
             Kind.LAYER,
             "Reference",
-            "The true classes: a raster, polygons, or points sampled at random within each of the map's classes.",
+            "The true classes: a raster, polygons, or points sampled at random within each of the map's "
+            "classes.",
         ),
         Parameter(
             "class_field",

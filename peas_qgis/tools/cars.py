@@ -28,7 +28,8 @@ DETECT_CARS = Tool(
             "model",
             Kind.MODEL,
             "Detector",
-            "A .peas file from 'Train a detector', or an Ultralytics .pt. By default, the one that comes with PEAS.",
+            "A .peas file from 'Train a detector', or an Ultralytics .pt. "
+            "By default, the one that comes with PEAS.",
         ),
         Parameter(
             "threshold",
@@ -103,7 +104,8 @@ TRAIN_DETECTOR = Tool(
         ),
         replace(
             AREA,
-            help="With labels, the ground that you checked: all that is not labelled there is taken as empty. Without labels, where to learn.",
+            help="With labels, the ground that you checked: "
+            "all that is not labelled there is taken as empty. Without labels, where to learn.",
         ),
         Parameter(
             "class_field",
@@ -116,7 +118,8 @@ TRAIN_DETECTOR = Tool(
             "rounds", Kind.INTEGER, "Rounds", "How often to scan and train.", default=1, limits=(1, 20)
         ),
         recipe(
-            "default looks at each car from several sides and leaves doubtful ones out. paper keeps every soft label, and calls a car white by its grey level."
+            "default looks at each car from several sides and leaves doubtful ones out. "
+            "paper keeps every soft label, and calls a car white by its grey level."
         ),
         Parameter(
             "model",

@@ -49,7 +49,8 @@ TRAIN_LAND_COVER = Tool(
             advanced=True,
         ),
         recipe(
-            "default is the fastest and most accurate. paper is the method exactly as published, and needs a GPU or hours."
+            "default is the fastest and most accurate. "
+            "paper is the method exactly as published, and needs a GPU or hours."
         ),
         Parameter(
             "model", Kind.MODEL, "Model to start from", "An earlier model to fine-tune.", advanced=True
@@ -136,14 +137,16 @@ TRAIN_LAND_COVER = Tool(
             "reference",
             Kind.LAYER,
             "Reference",
-            "For research: true classes, on which each epoch is scored for the report. It is never learnt from.",
+            "For research: true classes, on which each epoch is scored for the report. "
+            "It is never learnt from.",
             advanced=True,
         ),
         Parameter(
             "reference_area",
             Kind.POLYGONS,
             "Area of the reference",
-            "Where to score. By default, all the imagery outside the area or, with no area, the validation blocks.",
+            "Where to score. By default, all the imagery outside the area or, with no area, the "
+            "validation blocks.",
             advanced=True,
         ),
         BANDS,

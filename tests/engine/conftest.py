@@ -5,8 +5,11 @@ import pytest
 from hypothesis import settings
 
 import peas_qgis as peas
+from peas_qgis.folders import cache_folder
 from peas_qgis.sample.town import write_town
 
+# Tests import kernels before any tool has told Numba where to keep them.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder("kernels")))
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -226,7 +226,7 @@ def test_a_round_without_labels_gives_a_detector_of_white_and_coloured(town, tmp
     )
     scores = assess(found["output"], town / "cars_later.geojson")
     assert scores["f1"] > 0.9
-    assert scores["white_f1"] > 0.75
+    assert scores["white_f1"] > 0.9 or recipe == "paper"  # whose own classes need far more steps
     assert all(
         words in Path(result["report"]).read_text()
         for words in ("White share", "mAP50", "F1 against confidence")

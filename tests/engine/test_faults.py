@@ -183,20 +183,22 @@ town, out = sys.argv[1:]
 peas.lidar_labels(points=town + "/survey", output=out + "/l.tif")
 assert "torch" not in sys.modules
 image = town + "/imagery.tif"
-peas.train_land_cover(imagery=image, labels=out + "/l.tif", encoder="none", steps=1, buffer=0, batch_size=2, output=out + "/m.peas", report=out + "/r.html")
+peas.train_land_cover(imagery=image, labels=out + "/l.tif", encoder="none",
+    steps=1, buffer=0, batch_size=2, output=out + "/m.peas", report=out + "/r.html")
 peas.map_land_cover(imagery=image, model=out + "/m.peas", output=out + "/m.tif")
 peas.detect_cars(imagery=image, output=out + "/c.gpkg")
 print(json.dumps(seen))
 """
 
 
-def test_a_whole_run_opens_no_connection_and_writes_only_its_outputs_and_our_cache(town, tmp_path):
+def test_a_whole_run_opens_no_connection_and_writes_only_its_outputs_and_our_cache(town, labels, tmp_path):
     places = {name: tmp_path / name for name in ("HOME", "TMPDIR", "PEAS_CACHE", "work", "out")}
     for place in places.values():
         place.mkdir()
     # Without CI in it, which makes some libraries keep quiet.
     environment = {
         "PATH": os.environ["PATH"],
+        "NUMBA_CACHE_DIR": os.environ["NUMBA_CACHE_DIR"],
         **{name: str(places[name]) for name in ("HOME", "TMPDIR", "PEAS_CACHE")},
     }
     done = subprocess.run(

@@ -160,9 +160,20 @@ def test_a_raster_keeps_its_own_codes_and_a_seed_repeats(town, tmp_path):
 
 def test_the_papers_recipe_keeps_its_peaks_apart_and_gives_table_two(town, labels, tmp_path):
     result = peas.train_land_cover(
-        imagery=town / "imagery.tif", labels=labels, recipe="paper", width=4, steps=1, batch_size=2, slowdown=0.5, buffer=2, peaks=3,
-        epochs=12, reference=town / "truth.tif", output=tmp_path / "m.peas", report=tmp_path / "r.html",
-    )  # fmt: skip
+        imagery=town / "imagery.tif",
+        labels=labels,
+        recipe="paper",
+        width=4,
+        steps=1,
+        batch_size=2,
+        slowdown=0.5,
+        buffer=2,
+        peaks=3,
+        epochs=12,
+        reference=town / "truth.tif",
+        output=tmp_path / "m.peas",
+        report=tmp_path / "r.html",
+    )
     table = result["reference_miou"]
     assert load_model(result["output"], "land cover").architecture == {
         "network": "plain",

@@ -202,14 +202,16 @@ def test_the_other_tools_run_and_their_layers_open_styled(run, town):
     assessed = run("assessmap", MAP=labels, REFERENCE=town / "truth.tif", SAMPLE=TEMPORARY, REPORT=TEMPORARY)
     sample = layer(assessed["SAMPLE"])
     assert assessed["MIOU"] > 0.8
-    assert sample.editorWidgetSetup(sample.fields().indexOf("class")).config()["map"][1] == {"tree": "tree"}
+    form = sample.editorWidgetSetup(sample.fields().indexOf("class"))
+    assert form.config()["map"][1] == {"tree": "tree"}
     named = run("subtypecars", IMAGERY=town / "imagery.tif", CARS=town / "cars.geojson", OUTPUT=TEMPORARY)[
         "OUTPUT"
     ]
     detector = run("traindetector", IMAGERY=town / "imagery.tif", STEPS=20, OUTPUT=TEMPORARY)["OUTPUT"]
     found = run("detectcars", IMAGERY=town / "imagery.tif", MODEL=detector, OUTPUT=TEMPORARY)["OUTPUT"]
     scores = run("assessdetections", DETECTIONS=found, REFERENCE=named, ERRORS=TEMPORARY)
-    assert (scores["F1"] > 0.85, layer(scores["ERRORS"]).renderer().classAttribute()) == (True, "error")
+    errors = layer(scores["ERRORS"])
+    assert (scores["F1"] > 0.85, errors.renderer().classAttribute()) == (True, "error")
 
 
 def test_the_shipped_chains(run, town, project):

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from multiprocessing import get_context
-from urllib.parse import parse_qsl, quote, urlsplit
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from osgeo import gdal
@@ -15,16 +16,10 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsRasterLa
 HALF = 20_037_508.342789244
 EXTENT = "500000,500200,4999800,5000000 [EPSG:32631]"
 KEY = "open-sesame"
-WMS = """<WMS_Capabilities version="1.3.0" xmlns:xlink="http://www.w3.org/1999/xlink"><Capability><Request><GetMap><Format>image/png</Format>
-<DCPType><HTTP><Get><OnlineResource xlink:href="{url}/wms?"/></Get></HTTP></DCPType></GetMap></Request><Layer><Name>ortho</Name><CRS>EPSG:32631</CRS>
-<BoundingBox CRS="EPSG:32631" minx="499000" miny="4999000" maxx="501000" maxy="5001000"/></Layer></Capability></WMS_Capabilities>"""
-WMTS = """<Capabilities xmlns="http://www.opengis.net/wmts/1.0" xmlns:ows="http://www.opengis.net/ows/1.1" version="1.0.0"><Contents><Layer>
-<ows:Identifier>ortho</ows:Identifier><ows:WGS84BoundingBox><ows:LowerCorner>2.9 45.1</ows:LowerCorner><ows:UpperCorner>3.1 45.2</ows:UpperCorner></ows:WGS84BoundingBox>
-<Style isDefault="true"><ows:Identifier>plain</ows:Identifier></Style><Format>image/png</Format><TileMatrixSetLink><TileMatrixSet>web</TileMatrixSet></TileMatrixSetLink>
-<ResourceURL format="image/png" resourceType="tile" template="{url}/good/{{TileMatrix}}/{{TileCol}}/{{TileRow}}.png"/></Layer>
-<TileMatrixSet><ows:Identifier>web</ows:Identifier><ows:SupportedCRS>EPSG:3857</ows:SupportedCRS>{levels}</TileMatrixSet></Contents></Capabilities>"""
-LEVEL = """<TileMatrix><ows:Identifier>{0}</ows:Identifier><ScaleDenominator>{1}</ScaleDenominator><TopLeftCorner>-{3} {3}</TopLeftCorner>
-<TileWidth>256</TileWidth><TileHeight>256</TileHeight><MatrixWidth>{2}</MatrixWidth><MatrixHeight>{2}</MatrixHeight></TileMatrix>"""
+WMS, WMTS, LEVEL = (
+    (Path(__file__).parent / "capabilities" / f"{name}.xml").read_text()
+    for name in ("wms", "wmts", "wmts_level")
+)
 
 
 def render(path, crs, bounds, size):
@@ -107,11 +102,9 @@ def url(town):
 
 
 def xyz(url, mood, extra=""):
-    return QgsRasterLayer(
-        f"type=xyz&zmax=20&url={quote(f'{url}/{mood}/{{z}}/{{x}}/{{y}}.png?key={KEY}')}{extra}",
-        "Aerial",
-        "wms",
-    )
+    uri = core.QgsDataSourceUri()
+    uri.setParam("url", f"{url}/{mood}/{{z}}/{{x}}/{{y}}.png?key={KEY}")
+    return QgsRasterLayer(f"type=xyz&zmax=20&{bytes(uri.encodedUri()).decode()}{extra}", "Aerial", "wms")
 
 
 def f1(run, town, imagery, truth="cars.geojson", feedback=None):
@@ -137,7 +130,8 @@ def test_the_layers_authentication_is_used(run, town, url, qgis):
 
 
 def test_wmts_and_wms_with_its_time(run, town, url):
-    wmts = f"crs=EPSG:3857&format=image/png&layers=ortho&styles=plain&tileMatrixSet=web&url={url}/wmts/WMTSCapabilities.xml"
+    wmts = "crs=EPSG:3857&format=image/png&layers=ortho&styles=plain&tileMatrixSet=web"
+    wmts += f"&url={url}/wmts/WMTSCapabilities.xml"
     wms = f"crs=EPSG:32631&format=image/png&layers=ortho&styles&time=2026-06-01T00:00:00Z&url={url}/wms"
     assert f1(run, town, QgsRasterLayer(wmts, "WMTS", "wms")) > 0.9
     assert f1(run, town, QgsRasterLayer(wms, "WMS", "wms"), "cars_later.geojson") > 0.9

@@ -1,0 +1,23 @@
+import sys
+
+from . import cars, interfaces, land_cover, lidar, scale
+
+SECTIONS = {
+    "lidar": lidar.accuracy,
+    "lidar-speed": lidar.speed,
+    "land-cover": land_cover.accuracy,
+    "land-cover-paper": land_cover.paper,
+    "land-cover-speed": land_cover.speed,
+    "cars": cars.accuracy,
+    "cars-adapt": cars.adaptation,
+    "cars-speed": cars.speed,
+    "interfaces": interfaces.compare,
+    "scale": scale.growth,
+    "city": scale.city,
+}
+
+for name in sys.argv[1:] or SECTIONS:
+    if name not in SECTIONS:
+        sys.exit(f"There is no benchmark '{name}'. Choose from: {' '.join(SECTIONS)}")
+    print(f"\n## {name}", flush=True)
+    SECTIONS[name]()
