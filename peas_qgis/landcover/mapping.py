@@ -4,12 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.grid import Grid
-from ..geo.imagery import Imagery, open_imagery
+from ..geo.imagery import BLANK, Imagery, open_imagery
 from ..geo.rasters import class_writer, raster_writer
 from ..geo.tiles import run_tiles
 from ..nets.device import choose_device
@@ -19,6 +20,7 @@ from ..progress import log, stage
 from ..tools.job import Job, Result
 from ..tools.source import Source
 from .polygons import write_polygons
+from .tones import tone_curves
 
 if TYPE_CHECKING:
     from torch import nn
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 TASK = "land cover"
 # Windows on whole strides pool the same cells together, and the margin holds all that matters to a cell.
 MARGIN_PX, STRIDE_PX = 96, 32
+WIDE_MARGIN_PX = 160  # for small tiles, in which far more cells are near an edge
 COARSER, MUCH_COARSER = 2.5, 8  # times the model's cell size: worth a warning, and refused
 
 
@@ -35,6 +38,12 @@ def map_land_cover(job: Job) -> Result:
     _check_resolution(imagery, model)
     region = imagery.region(job, model.resolution_m)
     inference = Inference(model.digest, partial(_mapper, model), len(model.bands), choose_device(job.device))
+    curves = tone_curves(imagery, model.architecture["tones"])
+    if curves is not None:
+        log.info("The imagery's tones were matched to the training imagery's, on ground that both show")
+    map_tile = partial(
+        _map_tile, imagery, curves, inference, MARGIN_PX if job.tile_size >= 512 else WIDE_MARGIN_PX
+    )
     codes = np.zeros(NODATA + 1, np.uint8)
     codes[: len(model.classes)], codes[NODATA] = list(model.classes), NODATA
 
@@ -49,9 +58,7 @@ def map_land_cover(job: Job) -> Result:
         class_writer(job.output, grid, model.classes, tags) as write_classes,
         raster_writer(job.confidence, grid, ["confidence_pct"], "uint8", NODATA, tags) as write_confidence,
     ):
-        for tile, layers in run_tiles(
-            partial(_map_tile, imagery, inference), tiles, job.scheduler, inference.threads
-        ):
+        for tile, layers in run_tiles(map_tile, tiles, job.scheduler, inference.threads):
             indices, confidence = np.where(region.covers(tile), layers, np.uint8(NODATA))
             write_classes(tile, codes[indices])
             write_confidence(tile, confidence)
@@ -83,11 +90,15 @@ def _mapper(model: Model) -> "nn.Module":
     return Mapper(restore_members(model))
 
 
-def _map_tile(imagery: Imagery, inference: Inference, tile: Grid) -> np.ndarray:
-    window = tile.padded(MARGIN_PX, STRIDE_PX)
+def _map_tile(
+    imagery: Imagery, curves: np.ndarray | None, inference: Inference, margin_px: int, tile: Grid
+) -> np.ndarray:
+    window = tile.padded(margin_px, STRIDE_PX)
     image, core = imagery.read(window), window.slices(tile)
     if not image.valid[core].any():
         return np.full((2, *tile.shape), NODATA, np.uint8)
-    return np.where(
-        image.valid[core], inference(image.pixels, lambda layers: layers[:, *core]), np.uint8(NODATA)
-    )
+    pixels = image.pixels
+    if curves is not None:
+        pixels = cv2.LUT(pixels, curves[None]).reshape(pixels.shape)
+        pixels[~image.valid] = BLANK
+    return np.where(image.valid[core], inference(pixels, lambda layers: layers[:, *core]), np.uint8(NODATA))

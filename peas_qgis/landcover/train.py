@@ -24,6 +24,7 @@ from .networks import Fusion, SlimUnet, build_network, restore_members
 from .recipes import Recipe, choose_recipe
 from .report import Story, write_report
 from .stopping import Watch
+from .tones import record_tones
 from .trainer import Trainer
 
 # A network that has finished early learning and agrees with its labels less than this has noisy labels.
@@ -79,7 +80,8 @@ def train_land_cover(job: Job) -> Result:
         f"{number}.{name}": weight for number, member in enumerate(members) for name, weight in member.items()
     }
     resolution_m = round(ground.region.grid.cell_m, 6)
-    model = Model(TASK, {**architecture, "members": len(members)}, bands, resolution_m, names, weights)
+    architecture = {**architecture, "members": len(members), "tones": record_tones(ground.dates[0], cores)}
+    model = Model(TASK, architecture, bands, resolution_m, names, weights)
     model.save(job.output, job.provenance)
 
     final = Trainer(Fusion(restore_members(model)), len(names), recipe, device, rng)

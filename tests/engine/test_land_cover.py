@@ -31,6 +31,23 @@ def test_a_model_maps_another_years_imagery(town, mapped):
     assert peas.assess_map(map=mapped, reference=town / "truth_later.tif")["miou"] > 0.85
 
 
+def test_another_exposure_of_the_same_ground_gives_the_same_map_and_other_ground_is_left_alone(
+    town, model, tmp_path, caplog
+):
+    caplog.set_level("INFO", "peas")
+    faded = (
+        255 * (pixels(town / "imagery.tif") / 300) ** np.array([0.55, 0.6, 0.75, 0.9])[:, None, None]
+    ).astype(np.uint8)
+
+    def map_of(imagery):
+        return pixels(peas.map_land_cover(imagery=imagery, model=model, output=tmp_path / "a.tif")["output"])
+
+    plain = map_of(town / "imagery.tif")
+    map_of(save_raster(tmp_path / "far.tif", faded, 0.25, crs="EPSG:32632"))
+    assert "tones were matched" not in caplog.text
+    assert (map_of(save_raster(tmp_path / "faded.tif", faded, 0.25)) != plain).mean() < 0.003
+
+
 def test_the_report_is_one_file_that_warns_against_reading_agreement_as_accuracy(trained):
     page = Path(trained["report"]).read_text()
     assert "Agreement with noisy labels is not accuracy" in page
@@ -175,11 +192,8 @@ def test_the_papers_recipe_keeps_its_peaks_apart_and_gives_table_two(town, label
         report=tmp_path / "r.html",
     )
     table = result["reference_miou"]
-    assert load_model(result["output"], "land cover").architecture == {
-        "network": "plain",
-        "width": 4,
-        "members": 3,
-    }
+    architecture = load_model(result["output"], "land cover").architecture
+    assert [architecture[key] for key in ("network", "width", "members")] == ["plain", 4, 3]
     assert table["This model"] == pytest.approx(table["PEAS (3 peaks)"], abs=0.005)
     assert table["Labels"] > 0.9
     assert "Against the reference" in (tmp_path / "r.html").read_text()

@@ -1,0 +1,52 @@
+"""What users install, and what they have stored."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import peas_qgis as peas
+
+ROOT = Path(__file__).parents[2]
+STORED = Path(__file__).with_name("stored")
+
+
+def run(*command, **options):
+    return subprocess.run(
+        [sys.executable, "-m", *map(str, command)], capture_output=True, text=True, check=True, **options
+    ).stdout
+
+
+def test_a_wheel_and_an_install_from_git_hold_the_same_package_which_runs_the_demo(tmp_path):
+    run("build", "--wheel", "--outdir", tmp_path, ROOT)
+    for name, source in [("wheel", next(tmp_path.glob("*.whl"))), ("git", f"git+{ROOT.as_uri()}")]:
+        run("pip", "install", "--no-deps", "--no-compile", "--target", tmp_path / name, source)
+        assert (tmp_path / name / "bin" / "peas").exists()
+        assert (tmp_path / name / "peas_qgis" / "cars" / "cars.peas").exists()
+    result = json.loads(
+        run("peas_qgis", "demo", tmp_path / "demo", cwd=tmp_path / "wheel")
+    )  # which is first on the path
+    assert min(result["land_cover_miou"], result["cars_f1"]) > 0.85
+
+
+def test_doctor_reports_a_sound_engine():
+    report = json.loads(run("peas_qgis", "doctor"))
+    assert (report["problems"], report["peas"], "torch" in report["libraries"]) == (
+        [],
+        peas.__version__,
+        True,
+    )
+
+
+def test_a_detector_in_format_1_opens_and_works(town, tmp_path):
+    found = peas.detect_cars(
+        imagery=town / "imagery.tif", model=STORED / "detector-1.peas", output=tmp_path / "a.gpkg"
+    )
+    assert peas.assess_detections(detections=found["output"], reference=town / "cars.geojson")["f1"] > 0.9
+
+
+def test_a_land_cover_model_in_format_1_opens_and_works(town, tmp_path):
+    mapped = peas.map_land_cover(
+        imagery=town / "imagery.tif", model=STORED / "land-cover-1.peas", output=tmp_path / "a.tif"
+    )
+    assert peas.assess_map(map=mapped["output"], reference=town / "truth.tif")["miou"] > 0.8
