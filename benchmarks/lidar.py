@@ -82,7 +82,7 @@ def accuracy() -> None:
         ("The factory roof in town_us, no classes (% building)", shares("town_us", "none", FACTORY)[2]),
     ]
     beziers = DATA / "landcover" / "beziers"
-    imagery = {"imagery": beziers / "imagery.tif"}
+    imagery: dict[str, object] = {"imagery": beziers / "imagery.tif"}
     for title, given in [
         ("with infrared", imagery),
         ("with RGB", {**imagery, "bands": "1,2,3"}),

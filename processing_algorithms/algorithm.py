@@ -1,5 +1,6 @@
 """Any tool of the catalogue as a Processing algorithm."""
 
+import re
 from html import escape
 from typing import Any
 
@@ -34,11 +35,22 @@ class StoredStyle(QgsProcessingLayerPostProcessorInterface):
 _styles: list[StoredStyle] = []  # QGIS calls them after the algorithm is gone, and needs their Python half
 
 
+def _load_as(written: dict[str, str | None], context: QgsProcessingContext) -> None:
+    """Point the layers that will be loaded at what was really written, and have them styled."""
+    layers = context.layersToLoadOnCompletion()
+    for destination, source in written.items():
+        if (details := layers.pop(destination, None)) and source:
+            _styles.append(StoredStyle())
+            details.setPostProcessor(_styles[-1])
+            layers[source] = details
+    context.setLayersToLoadOnCompletion(layers)
+
+
 class ToolAlgorithm(QgsProcessingAlgorithm):
     def __init__(self, tool: Tool) -> None:
         super().__init__()
         self.tool = tool
-        self.arguments: dict[str, Any] = {}
+        self.inputs: dict[str, Any] = {}
         self.refusal = ""
 
     def createInstance(self) -> "ToolAlgorithm":
@@ -95,9 +107,13 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        values = self._named_choices(values)
+        """Layers can be read only here, on the main thread."""
+        values, inputs = (
+            self._named_choices(values),
+            [p for p in self.tool.parameters if p.kind != Kind.OUTPUT],
+        )
         try:
-            self.arguments = {p.name: read_argument(self, p, values, context) for p in self.tool.parameters}
+            self.inputs = {p.name: read_argument(self, p, values, context) for p in inputs}
         except QgsProcessingException as error:  # raised from here, its message would not reach a script
             self.refusal = str(error)
         return True
@@ -107,32 +123,24 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         if self.refusal:
             raise QgsProcessingException(self.refusal)
-        arguments = {
+        inputs = {
             name: value.write(context) if isinstance(value, Export) else value
-            for name, value in self.arguments.items()
+            for name, value in self.inputs.items()
         }
-        for output in self.tool.outputs:  # "Save to GeoPackage" names a file and a table
-            if (arguments[output.name] or "").startswith("ogr:dbname='"):
-                arguments[output.name] = (
-                    arguments[output.name].split("' table=")[0].removeprefix("ogr:dbname='")
-                )
+        # Outputs are named here, since it is this context that says which layers to load.
+        outputs = {p.name: read_argument(self, p, values, context) for p in self.tool.outputs}
+        # "Save to GeoPackage" names a table too. Ours have names of their own.
+        paths = {
+            name: re.sub(r"^ogr:dbname='(.*)' table=.*", r"\1", path)
+            for name, path in outputs.items()
+            if path
+        }
+        result: dict[str, Any] = {}
         try:
-            result = run_job(self.tool.name, arguments, feedback)
-        except Exception:
-            self._load_as(dict.fromkeys(output.name for output in self.tool.outputs), context)
-            raise
-        self._load_as({output.name: result.get(output.name) for output in self.tool.outputs}, context)
+            result = run_job(self.tool.name, inputs | paths, feedback)
+        finally:
+            _load_as({path: result.get(name) for name, path in outputs.items()}, context)
         return {name.upper(): value for name, value in result.items()}
-
-    def _load_as(self, sources: dict[str, str | None], context: QgsProcessingContext) -> None:
-        """Point the layers that will be loaded at what was really written, and have them styled."""
-        layers = context.layersToLoadOnCompletion()
-        for name, source in sources.items():
-            if (details := layers.pop(self.arguments[name], None)) and source:
-                _styles.append(StoredStyle())
-                details.setPostProcessor(_styles[-1])
-                layers[source] = details
-        context.setLayersToLoadOnCompletion(layers)
 
     def _named_choices(self, values: dict[str, Any]) -> dict[str, Any]:
         """A choice may be given by its name, or by its number as elsewhere in Processing."""

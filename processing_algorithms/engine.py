@@ -25,7 +25,7 @@ def follow(stream: IO[str] | None, take: Callable[[Any], None]) -> threading.Thr
     """Pass on a pipe's lines as they come, and then None."""
 
     def read() -> None:
-        assert stream  # nosec B101 (for the type checker)
+        assert stream  # nosec B101  # for the type checker
         with stream:
             for line in stream:
                 take(line)

@@ -58,7 +58,7 @@ def engine_command(python: str, module: str) -> list[str]:
 def start(
     command: list[str], variables: dict[str, str] | None = None, **pipes: Any
 ) -> "subprocess.Popen[str]":
-    return subprocess.Popen(  # nosec B603 (no shell, and the program is our own)
+    return subprocess.Popen(  # nosec B603  # no shell, and the program is our own
         command,
         env={**_clean_environment(), **_proxy_variables(), **(variables or {})},
         encoding="utf-8",

@@ -1,7 +1,7 @@
 """XYZ, WMS and WMTS layers, described for GDAL. The description never reaches the disk."""
 
 from urllib.parse import parse_qsl, urlencode, urlsplit
-from xml.sax.saxutils import escape  # nosec B406 (it only writes)
+from xml.sax.saxutils import escape  # nosec B406  # it only writes
 
 from qgis.core import (
     Qgis,

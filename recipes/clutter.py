@@ -72,7 +72,6 @@ def draw_roof(rng: np.random.Generator, size_px: int) -> np.ndarray:
         strip[:, :: rng.integers(4, 50)] *= rng.uniform(0.8, 1.1)
         strip[len(strip) // 2 :] *= rng.choice([1, rng.uniform(0.6, 1.2)])
         strip[: rng.integers(1, 25)] *= rng.uniform(0.3, 1.2)
-    return (
-        canvas
-        * (1 + sum(rng.uniform(0, 0.04) * blotches(rng, n, canvas.shape[:2]) for n in (5, 25)))[..., None]
-    )  # type: ignore[index]
+    for cells in (5, 25):
+        canvas *= 1 + rng.uniform(0, 0.04) * blotches(rng, cells, canvas.shape[:2])[..., None]
+    return canvas

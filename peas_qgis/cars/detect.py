@@ -11,6 +11,7 @@ from ..geo.crs import grid_north, reproject_outline
 from ..geo.grid import Grid
 from ..geo.imagery import Image, Imagery, open_imagery, visible
 from ..geo.outlines import on_map, trace_mask
+from ..geo.region import Region
 from ..geo.tiles import run_tiles
 from ..geo.vectors import Layer, layer_writer
 from ..nets.device import choose_device
@@ -36,14 +37,15 @@ def detect_cars(job: Job) -> Result:
     if len(imagery.names) == 1:
         log.info("The imagery has one band, so the cars get no colour")
 
+    # A car just inside the region's edge may lie in a cell whose centre is just outside it.
+    reach = region.grid.padded(1) & imagery.grid.at(resolution_m)
+    tiles = Region(reach, region.outline.buffer(reach.cell)).tiles(job.tile_size)
     crs = imagery.mosaic.files[0].crs
     tags = {**job.provenance, "PEAS_MODEL": detector.inference.key}
     subtypes: Counter[str | None] = Counter()
     ground = []
     with layer_writer(job.output, CARS, "Polygon", tags) as add:
-        for _, (cars, seen) in run_tiles(
-            scan, region.tiles(job.tile_size), job.scheduler, detector.inference.threads
-        ):
+        for _, (cars, seen) in run_tiles(scan, tiles, job.scheduler, detector.inference.threads):
             cars = cars.take(region.holds(cars.centres()))
             add(cars.to(crs))
             subtypes.update(cars.fields["subtype"])

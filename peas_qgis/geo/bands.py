@@ -71,11 +71,11 @@ def _stored_names(dataset: DatasetReader, sample: np.ndarray) -> list[str]:
         names = tagged
     elif dataset.count <= 4:
         names[:3] = RGB if dataset.count > 2 else ["grey", None][: dataset.count]
-    last = sample[-1]
+    last = sample[-1][sample[-1] > 0]
     if names[-1] is None and dataset.count > 1:
         # Alpha is all or nothing, while infrared, however it is tagged, takes the values between.
-        two_valued = np.mean((last > 0) & (last < last.max())) < 0.05
-        if two_valued and (last.any() or dataset.colorinterp[-1] == ColorInterp.alpha):
+        last = last if (last == dataset.nodata).all() else last[last != dataset.nodata]
+        if np.mean(last < last.max()) < 0.1 if last.size else dataset.colorinterp[-1] == ColorInterp.alpha:
             names[-1] = "alpha"
     if dataset.count - (names[-1] == "alpha") == 4 and names[3] is None and "nir" not in names:
         names[3] = "nir"

@@ -15,7 +15,7 @@ STYLE_TABLE = f"""
         useAsDefault BOOLEAN, description TEXT, owner TEXT, ui TEXT, update_time DATETIME);
     INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
         VALUES ('{STYLES}', 'attributes', '{STYLES}', 0);
-"""  # nosec B608 (a constant)
+"""
 
 
 def store_style(path: Path, layer: str, qml: str) -> None:

@@ -2,7 +2,7 @@
 
 import colorsys
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405 (it only writes)
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405  # it only writes
 
 Colour = tuple[int, int, int, int]
 

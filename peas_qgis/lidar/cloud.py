@@ -80,7 +80,7 @@ class Cloud:
             for file, group in groupby(block, key=lambda run: run["file"]):
                 parts = list(group)
                 records = np.concatenate([self._load(file, "points", run, 6) for run in parts])
-                places = records[:, :4].copy().view(np.uint64)[:, 0]
+                places = records[:, :4].view(np.uint64)[:, 0]  # x, y and z as one number
                 # Tiles are often delivered with an overlap, in which both hold the same points.
                 new = ~np.isin(places, np.concatenate(earlier)) if earlier else np.ones(len(places), bool)
                 earlier.append(places)

@@ -16,7 +16,7 @@ NEAR_PX, AROUND_PX, NEAR_WEIGHT = 0.7, 4.0, 0.3  # near votes keep edges sharp; 
 HALF_BUILDING_PX = 3  # half the least width of a building; lorries, walls and hedges are narrower
 LEAST_BUILDING_M2 = 10
 SPARSE = 0.7  # with fewer of the cells filled, pulses often miss a leafless crown altogether
-UNCLASSIFIED = (0, 1, 12)
+UNCLASSIFIED, OVERLAP, BRIDGE = (0, 1), 12, 17
 VARIED_RETURNS, FLAT_M = 0.3, 0.4  # standard deviations, for the AutoGeoLabel-style rules
 
 
@@ -47,6 +47,9 @@ def auto(cells: Cells, tree_height_m: float) -> np.ndarray:
     unclassified = np.isin(kind, UNCLASSIFIED)
     # In a classified survey these are poles, wires and lorries, unless they are too wide for that.
     overlooked = tall & unclassified & dilate(opening(tall & unclassified, 2 * HALF_BUILDING_PX), 3)
+    # Class 17 is a bridge where it is solid. Where it is mixed in, it marks a flight strip's overlap.
+    bridge = (kind == BRIDGE) & dilate(opening(kind == BRIDGE, 2 * HALF_BUILDING_PX), 3)
+    overlooked |= tall & np.isin(kind, (OVERLAP, BRIDGE)) & ~bridge
     open_question = cells.covered & (~has_buildings | overlooked)
     guess = geometry(cells, tree_height_m) if open_question.any() else np.zeros(kind.shape, np.uint8)
     building = (has_buildings & (kind == ROOF)) | (open_question & (guess == BUILDING))

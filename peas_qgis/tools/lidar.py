@@ -40,7 +40,7 @@ LABELS = output("Labels", ".tif", "Classes: 0 other, 1 tree, 2 building, 255 not
 
 LIDAR_LABELS = Tool(
     "lidar-labels",
-    "Label trees and buildings from LiDAR",
+    "Labels from LiDAR",
     GROUP,
     "lidar.labels",
     summary="Turns a point cloud into a raster of trees and buildings.",
@@ -109,7 +109,7 @@ LIDAR_STATISTICS = Tool(
 
 HEIGHT_LABELS = Tool(
     "height-labels",
-    "Label trees and buildings from a height raster",
+    "Labels from a height raster",
     GROUP,
     "lidar.heights",
     summary="Makes the same labels as from LiDAR, for places that publish only rasters.",

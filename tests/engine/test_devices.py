@@ -12,9 +12,12 @@ from distributed import LocalCluster
 from files import features, pixels
 
 import peas_qgis as peas
+from peas_qgis.analysis.matching import match
+from peas_qgis.cars.detector import open_detector
+from peas_qgis.cars.soft_labels import read_rows
 from peas_qgis.geo.tiles import run_tiles
 from peas_qgis.nets.batching import Batcher
-from peas_qgis.nets.device import CPU, choose_device
+from peas_qgis.nets.device import CPU, Device, choose_device
 
 
 class Cramped(torch.nn.Module):
@@ -40,6 +43,14 @@ def test_waiting_tiles_are_batched_and_the_batch_shrinks_when_memory_runs_out():
     assert max(network.batches) > 2 >= max(network.batches[-5:])
     with pytest.raises(torch.OutOfMemoryError):
         batcher(np.zeros((9, 9, 3), np.uint8))
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_the_gpus_path_gives_the_cpus_cars_even_in_reduced_precision(town, precision):
+    tile = pixels(town / "imagery.tif")[:3, :200, 400:1200].transpose(1, 2, 0)
+    through_torch = open_detector(None, Device("cpu", "torch in a GPU's place", precision))
+    ours, theirs = (read_rows(d.rows(tile, 0.5))[0][:, :2] for d in (through_torch, open_detector(None, CPU)))
+    assert len(match(ours, theirs, 0.5)[0]) >= 0.95 * max(len(ours), len(theirs), 30)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")

@@ -99,6 +99,23 @@ def test_nodata_in_any_form_hides_that_ground_and_no_white_car(clean, tmp_path, 
     assert (values == image)[:, ~hole].all()
 
 
+def test_infrared_is_still_infrared_among_nans_and_eight_bands_resample(clean, tmp_path):
+    mostly_empty = np.where(np.indices((SIDE, SIDE))[0] < 385, np.nan, clean / 255).astype("float32")
+    assert opened(save(tmp_path, mostly_empty)).names == [*RGB, "nir"]
+    imagery = opened(save(tmp_path, np.vstack([clean, clean]), "eight.tif", photometric="minisblack"))
+    coarse = imagery.read(GRID.at(0.6)).pixels
+    assert (coarse[..., :4] == coarse[..., 4:]).all()
+    assert coarse.mean() == pytest.approx(clean.mean(), abs=0.5)
+
+
+def test_a_vrt_whose_tile_is_gone_is_an_error_and_not_a_hole(clean, tmp_path):
+    rasterio.shutil.copy(save(tmp_path, clean[:3]), tmp_path / "all.vrt", "VRT")
+    assert (read(tmp_path / "all.vrt")[0] == clean[:3]).all()
+    (tmp_path / "image.tif").unlink()
+    with pytest.raises(InputError, match="image.tif"):
+        read(tmp_path / "all.vrt")
+
+
 def test_a_white_roof_in_a_corner_is_not_a_collar(clean, tmp_path):
     image = clean[:3].copy()
     image[:, :100, :150] = 255

@@ -89,6 +89,16 @@ def test_auto_trusts_the_surveys_classes_and_geometry_does_not(tmp_path):
     assert label(tmp_path, *cloud, classification=np.where(kinds == 6, 5, kinds))[80, 40] == 2
 
 
+@pytest.mark.parametrize("overlap", [12, 17])
+def test_a_bridge_is_other_and_a_strips_overlap_leaves_no_holes_in_a_roof(tmp_path, overlap):
+    east, south = scatter(80, 8)
+    roof, bridge = (np.abs(east - 20) < 8) & (np.abs(south - 40) < 8), np.abs(east - 60) < 5
+    kinds = np.select([bridge, np.arange(len(east)) % 3 == 0, roof], [17, overlap, 6], 2)
+    labels = label(tmp_path, east, south, 6.0 * (roof | bridge), classification=kinds)
+    assert (labels[68:92, 28:52] == 2).all()
+    assert (labels[10:-10, 112:128] == 0).all()
+
+
 def test_canopy_changes_little_with_point_density(town, tmp_path):
     points = load_points(*(town / "survey").iterdir())
     thin = take(points, np.random.default_rng(0).random(len(points["x"])) < 0.25)

@@ -1,9 +1,14 @@
 """What users install, and what they have stored."""
 
 import json
+import lzma
 import subprocess
 import sys
 from pathlib import Path
+
+import numpy as np
+import pytest
+from files import pixels
 
 import peas_qgis as peas
 
@@ -45,8 +50,12 @@ def test_a_detector_in_format_1_opens_and_works(town, tmp_path):
     assert peas.assess_detections(detections=found["output"], reference=town / "cars.geojson")["f1"] > 0.9
 
 
-def test_a_land_cover_model_in_format_1_opens_and_works(town, tmp_path):
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_a_land_cover_model_in_format_1_gives_the_map_that_it_always_did(tmp_path, recipe):
+    (tmp_path / "m.peas").write_bytes(lzma.decompress((STORED / f"{recipe}-1.peas.xz").read_bytes()))
     mapped = peas.map_land_cover(
-        imagery=town / "imagery.tif", model=STORED / "land-cover-1.peas", output=tmp_path / "a.tif"
+        imagery=STORED / "imagery.tif", model=tmp_path / "m.peas", output=tmp_path / "a.tif"
     )
-    assert peas.assess_map(map=mapped["output"], reference=town / "truth.tif")["miou"] > 0.8
+    expected = pixels(STORED / f"{recipe}-1.tif")
+    assert len(np.unique(expected)) > 1
+    assert (pixels(mapped["output"]) != expected).mean() < 0.01

@@ -123,10 +123,10 @@ def run_batch(imagery, total):
     panel.checkLoadLayersOnCompletion.setChecked(True)
     for row, (west, east) in enumerate([(0, 70), (70, 130), (130, 200)]):
         extent = f"{500_000 + west},{500_000 + east},4999800,5000000 [EPSG:32631]"
-        panel.setRowValues(
-            row,
-            {"IMAGERY": imagery.id(), "EXTENT": extent, "OUTPUT": str(FOLDER / f"strip {row}.gpkg")},
-            context,
+        for name, value in {"IMAGERY": imagery.id(), "EXTENT": extent}.items():
+            panel.wrappers[row][panel.parameter_to_column[name]].setParameterValue(value, context)
+        panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"]).setValue(
+            str(FOLDER / f"strip {row}.gpkg")
         )
     photograph(dialog, "batch")
     press_run(dialog)
