@@ -10,15 +10,18 @@ NAMES = np.array(["white", "grey", "black", "red", "blue", "yellow", "green", "o
 WHITE, GREY, BLACK, RED, BLUE, YELLOW, GREEN, OTHER = range(8)
 SURROUNDINGS_PX = 56  # how far from a car the light is judged
 
+ALONG, ACROSS = 17, 4  # samples of a body
 # Shares of a box's length and width: the body inside its outline, and the ground a little outside it.
-_BODY = [grid.ravel() for grid in np.meshgrid(np.linspace(-0.42, 0.42, 17), np.linspace(-0.24, 0.24, 4))]
+_BODY = [
+    grid.ravel() for grid in np.meshgrid(np.linspace(-0.42, 0.42, ALONG), np.linspace(-0.24, 0.24, ACROSS))
+]
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _RING = [np.outer([0.68, 0.85], np.cos(_TURN)).ravel(), np.outer([0.9, 1.25], np.sin(_TURN)).ravel()]
 _WIDE = np.stack(np.meshgrid(*[np.linspace(-SURROUNDINGS_PX, SURROUNDINGS_PX, 24)] * 2), axis=-1).reshape(
     -1, 2
 )
 
-WHITE_FROM, BLACK_BELOW = 0.81, 0.21  # lightness, from 0 for black to 1 for white in the same light
+WHITE_FROM, BLACK_BELOW = 0.76, 0.21  # lightness, from 0 for black to 1 for white in the same light
 # Distance from grey, as a share of brightness. Dark paint mirrors sky and leaves, so all but red need more.
 REDDISH, COLOURFUL = 0.1, 0.16
 PAPER_WHITE = 200  # the grey level from which the paper's recipe calls a car white
@@ -47,7 +50,9 @@ def measure(image: Image, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cast = _chroma(ground)
 
     # Sunlit white is the brightest thing around, unless the ground shows that it would be brighter.
-    white = np.maximum(_level(wide, 0.995), 2.2 * around.mean(axis=1)).clip(185, 255)
+    # Where the brightest is clipped, it may lie beyond the scale, and silver then looks nearly white.
+    brightest = np.maximum(_level(wide, 0.995), _level(body, 0.95))
+    white = np.maximum(brightest, 2.2 * around.mean(axis=1)).clip(185, np.where(brightest > 248, 280, 255))
     # Shade is both darker and bluer than the sunlit ground around; dark asphalt is only darker.
     dimming = ground.mean(axis=1) / around.mean(axis=1)
     bluer = np.log(ground[:, 2] / ground[:, 0]) - np.log(around[:, 2] / around[:, 0])
@@ -60,9 +65,11 @@ def measure(image: Image, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     chroma -= cast * share.clip(0, np.minimum(1.3, 0.3 / (np.abs(cast) + 1e-6)))
     # Haze lifts black to the level of the darkest thing around.
     black = np.minimum(_level(np.hstack([wide, ring, body]), 0.01), 0.6 * ground.mean(axis=1))[:, None]
-    return (np.column_stack([_level(body, 0.6), _level(body, 0.9)]) - black) / (
-        light[:, None] - black
-    ), chroma
+    # White paint is bright in at least two of bonnet, roof and boot, while glare brightens silver in one.
+    profile = body.reshape(len(boxes), ACROSS, ALONG, 3).mean(axis=(1, 3))
+    second = np.median([third.max(axis=1) for third in np.array_split(profile, 3, axis=1)], axis=0)
+    levels = np.column_stack([_level(body, 0.6), (second + _between(body, 0.6, 0.95).mean(axis=1)) / 2])
+    return (levels - black) / (light[:, None] - black), chroma
 
 
 def grey_threshold(image: Image, boxes: np.ndarray) -> np.ndarray:
