@@ -15,8 +15,8 @@ import numpy as np
 import peas_qgis as peas
 from peas_qgis.analysis.matching import Counts
 from peas_qgis.analysis.matching import match as match_centres
-from peas_qgis.cars.detect import Scan
 from peas_qgis.cars.detector import open_detector
+from peas_qgis.cars.scan import TileScan
 from peas_qgis.geo.imagery import open_imagery, visible
 from peas_qgis.geo.tiles import run_tiles
 from peas_qgis.nets.device import choose_device
@@ -33,7 +33,7 @@ def scan(imagery: Path, device: str) -> np.ndarray:
     detector = open_detector(None, choose_device(device))
     opened = visible(open_imagery(Job(imagery=[Source(str(imagery))], bands=None)), "")
     tiles = list(opened.grid.at(0.25).tiles(1024))
-    scanner = Scan(opened, detector, THRESHOLD, np.ones(1, bool))
+    scanner = TileScan(opened, detector, THRESHOLD, np.ones(1, bool))
     return np.vstack(
         [cars.centres() for _, (cars, _) in run_tiles(scanner, tiles, threads=detector.inference.threads)]
     )

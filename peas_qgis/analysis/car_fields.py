@@ -23,6 +23,12 @@ def subtypes_in(cars: Layer) -> np.ndarray:
     )
 
 
+def contradicted(cars: Layer) -> np.ndarray:
+    """Which cars have a subtype that their colour denies, as when a user corrects just one of the two."""
+    stated = np.array(_words(cars, "subtype"), object)
+    return np.isin(stated, ("white", "coloured")) & (stated != subtypes_in(cars))
+
+
 def _words(cars: Layer, *names: str) -> list[str]:
     field = next(filter(None, map(cars.find, names)), None)
     return [SPELLINGS.get(word, str(word)) for word in cars.labels(field)] if field else [""] * len(cars)

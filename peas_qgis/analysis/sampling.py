@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 import shapely
 
-from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.geopackage import store_style
 from ..geo.grid import Grid
-from ..geo.region import Region
+from ..geo.region import Region, all_blank
 from ..geo.styles import choice_style
 from ..geo.tiles import run_tiles
 from ..geo.vectors import Layer, write_layer
@@ -31,7 +30,7 @@ def write_sample(job: Job, mapped: ClassRaster, region: Region) -> int:
     counts = count_classes(mapped, region)[:, :NODATA]
     totals = counts.sum(axis=0)
     if not totals.any():
-        raise InputError(f"{job.map} is blank in all the wanted ground. Check the area.")
+        raise all_blank(job.map)
     # Half are shared equally, so that rare classes such as change get enough, and half by area.
     shares = ((totals > 0) / np.count_nonzero(totals) + totals / totals.sum()) / 2
     sizes = np.minimum(np.maximum(np.rint(job.sample_size * shares), 2), totals).astype(int)

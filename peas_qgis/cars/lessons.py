@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import shapely
 
-from ..analysis.car_fields import subtypes_in
+from ..analysis.car_fields import contradicted, subtypes_in
 from ..errors import InputError
 from ..geo.grid import Grid
 from ..geo.imagery import Image, Imagery, open_imagery, visible
-from ..geo.region import Region, choose_region, no_overlap, wanted_outline
+from ..geo.region import Region, all_blank, choose_region, no_overlap, wanted_outline
 from ..geo.tiles import run_tiles
 from ..geo.vectors import Layer, read_layer
 from ..nets.device import CPU
@@ -28,7 +28,8 @@ MOST_SHEETS, MOST_LABELLED_SHEETS = 48, 256
 HELD_OUT_EVERY = 4  # blocks
 OBJECT_PX = 18  # the length at which the network sees an object best
 CAR_LENGTHS_M = (2.5, 8)
-UNKNOWN = -1
+# In place of a class: none was given; or half of our own output was corrected, so the pixels mislead.
+UNKNOWN, NOT_AS_IT_LOOKS = -1, -2
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,7 @@ def open_lesson(job: Job, start: Model, rng: np.random.Generator) -> Lesson:
     )
     sheets = [sheet for _, sheet in run_tiles(read, chosen) if sheet.image.valid.any()]
     if not sheets:
-        raise InputError(
-            f"{imagery} is blank in all the wanted ground. Check its nodata value, and the area."
-        )
+        raise all_blank(imagery)
     _hold_out(sheets)
     return Lesson(names, resolution_m, cars, sheets)
 
@@ -133,7 +132,10 @@ def _classes(
         words = np.full(len(labels), names[0] if len(names) == 1 else "")
     else:
         names, words = (SUBTYPES, subtypes_in(labels)) if coloured else (["car"], np.full(len(labels), "car"))
-    return names, np.array([names.index(word) if word else UNKNOWN for word in words], int)
+    classes = np.array([names.index(word) if word else UNKNOWN for word in words], int)
+    return names, np.where(
+        contradicted(labels) & (names == SUBTYPES and not job.class_field), NOT_AS_IT_LOOKS, classes
+    )
 
 
 def _read_sheet(

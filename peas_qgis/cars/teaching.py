@@ -9,7 +9,7 @@ from ..sample.vehicles import cast_shadow, choose_colour, draw_car, paste
 from .boxes import locate
 from .colour import grey_threshold, name_colours
 from .detector import SUBTYPES
-from .lessons import UNKNOWN, Lesson, Sheet
+from .lessons import NOT_AS_IT_LOOKS, UNKNOWN, Lesson, Sheet
 from .scenes import Scene, doubt
 from .soft_labels import Scan, look
 
@@ -61,7 +61,8 @@ def label_sheet(lesson: Lesson, sheet: Sheet, teacher: Scan | None, paper: bool)
         [sheet.classes, np.full(sure.sum(), UNKNOWN) if by_pixels else seen.classes[sure]]
     )
     if by_pixels:
-        classes = np.where(classes == UNKNOWN, subtypes(sheet, boxes, paper), classes)
+        looks = subtypes(sheet, boxes, paper)
+        classes = np.select([classes == UNKNOWN, classes == NOT_AS_IT_LOOKS], [looks, 1 - looks], classes)
     known = np.zeros_like(sheet.checked)
     known[EDGE_PX:-EDGE_PX, EDGE_PX:-EDGE_PX] = (sheet.image.valid if teacher else sheet.checked)[
         EDGE_PX:-EDGE_PX, EDGE_PX:-EDGE_PX

@@ -72,6 +72,10 @@ def choose_region(
     return Region(grid, outline)
 
 
+def all_blank(name: object) -> InputError:
+    return InputError(f"{name} is blank in all the wanted ground. Check its nodata value, and the area.")
+
+
 def no_overlap(first: object, second: object) -> InputError:
     return InputError(
         f"{first} and {second} do not overlap. Check that they show the same place, "

@@ -12,6 +12,7 @@ from ..geo.classes import NODATA, ClassRaster
 from ..geo.grid import Grid
 from ..geo.imagery import BLANK, Imagery, open_imagery
 from ..geo.rasters import class_writer, raster_writer
+from ..geo.region import all_blank
 from ..geo.tiles import run_tiles
 from ..nets.device import choose_device
 from ..nets.inference import Inference
@@ -64,9 +65,7 @@ def map_land_cover(job: Job) -> Result:
             write_confidence(tile, confidence)
             mapped_cells += int(np.count_nonzero(indices != NODATA))
     if not mapped_cells:
-        raise InputError(
-            f"{imagery} is blank in all the wanted ground. Check its nodata value, and the area."
-        )
+        raise all_blank(imagery)
     if job.polygons:
         with stage(split, 1):
             write_polygons(ClassRaster(Source(str(job.output))), tiles, job.polygons, tags)

@@ -27,7 +27,7 @@ RUN = np.dtype(
 )
 GROUND, LOW_NOISE, HIGH_NOISE = 2, 7, 18
 ARTEFACTS = (65, 66)  # IGN's classes for false and virtual points
-FAR_MM = 1_000_000
+FAR_M = 1000
 
 
 @dataclass(frozen=True)
@@ -87,19 +87,14 @@ class Sorter:
                     values = np.column_stack([raw[band][order] for band in ("red", "green", "blue")])
                     brightest = max(brightest, int(values.max(initial=0)))
                     rgb.write(values.data)
-                all_runs.append(
-                    runs
-                    if self.keep is None
-                    else runs[shapely.intersects(self.keep, run_outlines(runs, self.lattice))]
-                )
+                if self.keep is not None:
+                    runs = runs[shapely.intersects(self.keep, run_outlines(runs, self.lattice))]
+                all_runs.append(runs)
         return Sorted(np.concatenate(all_runs), kinds, brightest)
 
     def _check_bounds(self, file: PointFile, runs: np.ndarray) -> None:
         """Damaged LAZ can decode without complaint, to points all over the world."""
-        far = (
-            shapely.distance(file.outline, run_outlines(runs, self.lattice)) * self.lattice.unit_m
-            > FAR_MM / 1000
-        )
+        far = shapely.distance(file.outline, run_outlines(runs, self.lattice)) * self.lattice.unit_m > FAR_M
         if far.sum() > 20 and np.median(runs["count"][far]) < 10:
             raise damaged(file.path, "its points are scattered far outside its bounds")
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from rasterio.enums import Resampling
 
-from ..errors import InputError
 from ..geo.bands import RGB
 from ..geo.classes import BUILDING, NODATA, STANDARD, TREE
 from ..geo.grid import Grid
 from ..geo.mosaic import warp
 from ..geo.rasters import class_writer, raster_writer
-from ..geo.region import Region
+from ..geo.region import Region, all_blank
 from ..geo.tiles import run_tiles
 from ..tools.job import Job, Result
 
@@ -74,7 +73,5 @@ def write_labels(
                     counts += np.bincount(values.ravel(), minlength=NODATA + 1)
                 writers[name](tile, values)
     if not counts[:NODATA].any():
-        raise InputError(
-            "The input has no heights in the wanted ground. Check the area, and any nodata value."
-        )
+        raise all_blank("The input")
     return {"tree_m2": counts[TREE] * grid.cell_m**2, "building_m2": counts[BUILDING] * grid.cell_m**2}

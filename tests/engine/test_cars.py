@@ -18,7 +18,8 @@ import peas_qgis as peas
 from peas_qgis.cars.boxes import corners, from_outlines, suppress, upright
 from peas_qgis.cars.detector import load_detector_model, open_detector
 from peas_qgis.cars.evaluation import average_precision
-from peas_qgis.cars.teaching import Sightings
+from peas_qgis.cars.lessons import open_lesson
+from peas_qgis.cars.teaching import Sightings, label_sheet
 from peas_qgis.cars.yolo import restore_network, scan_with
 from peas_qgis.geo.classes import ClassRaster
 from peas_qgis.geo.outlines import on_map, trace
@@ -26,6 +27,8 @@ from peas_qgis.nets.device import CPU
 from peas_qgis.nets.modelfile import load_model
 from peas_qgis.sample.town import write_town
 from peas_qgis.sample.vehicles import cast_shadow, choose_colour, draw_car, paste
+from peas_qgis.tools import TOOLS
+from peas_qgis.tools.job import Job
 from peas_qgis.tools.source import Source
 
 
@@ -245,6 +248,19 @@ def test_labels_never_give_a_model_that_scores_worse_and_unchecked_cars_are_not_
     assert result["f1"] >= result["start_f1"] > 0.8
     found = peas.detect_cars(imagery=town / "imagery.tif", model=result["output"], output=tmp_path / "a.gpkg")
     assert assess(found["output"], town / "cars.geojson")["recall"] > 0.9
+
+
+def test_the_users_colour_wins_whichever_field_they_corrected(town, tmp_path):
+    true = features(town / "cars.geojson")
+    white = true.geometries[true.fields["colour"] == "white"][:4]
+    fields = {"colour": ["white", "Grey", "white", None], "subtype": ["white", "white", "coloured", None]}
+    given = {
+        "imagery": [Source(str(town / "imagery.tif"))],
+        "labels": Source(str(save_layer(tmp_path / "a.gpkg", white, **fields))),
+    }
+    job = Job(**{p.name: p.default for p in TOOLS["train-detector"].parameters} | given)
+    lesson = open_lesson(job, load_detector_model(None), np.random.default_rng(0))
+    assert label_sheet(lesson, lesson.sheets[0], None, paper=False).classes.tolist() == [0, 1, 1, 0]
 
 
 def test_other_objects_are_learnt_at_a_resolution_that_suits_them(town, tmp_path):
