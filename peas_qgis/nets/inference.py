@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 KEPT_NETWORKS = 2  # a warm worker keeps a land cover model and a detector ready
 KEPT_CONVERSIONS = 20
+MOST_STREAMS = 4  # each holds a tile's activations; with more cores, several share a tile
 
 _ready: dict[tuple[str, Device], Callable[[np.ndarray], Any]] = {}
 _preparing = threading.Lock()
@@ -44,7 +45,7 @@ class Inference:
     @property
     def threads(self) -> int:
         """How many tiles to have under way: a GPU needs more of them read ahead."""
-        return cores() if self.device == CPU else cores() + 4
+        return min(cores(), MOST_STREAMS) if self.device == CPU else cores() + 4
 
     def __call__(self, tile: np.ndarray, keep: Callable[[Any], Any] = lambda output: output) -> np.ndarray:
         """The tile's output. `keep` picks from it while it is still on the device."""
@@ -79,7 +80,11 @@ class Inference:
             for old in sorted(folder.glob("*.xml"), key=os.path.getmtime)[:-KEPT_CONVERSIONS]:
                 old.unlink(missing_ok=True)
                 old.with_suffix(".bin").unlink(missing_ok=True)
-        settings = {"NUM_STREAMS": cores(), "INFERENCE_NUM_THREADS": cores(), "ENABLE_CPU_PINNING": False}
+        settings = {
+            "NUM_STREAMS": self.threads,
+            "INFERENCE_NUM_THREADS": cores(),
+            "ENABLE_CPU_PINNING": False,
+        }
         compiled = openvino.Core().compile_model(path, "CPU", settings)
         local = threading.local()
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .parameters import BANDS, DEVICE, IMAGERY, SEED, TILED, WHERE, output, recipe, report
+from .parameters import BANDS, DEVICE, IMAGERY, SCHEDULER, SEED, TILE_SIZE, WHERE, output, recipe, report
 from .spec import Kind, Parameter, Tool
 
 GROUP = "Land cover"
@@ -178,7 +178,8 @@ MAP_LAND_COVER = Tool(
         *WHERE,
         BANDS,
         DEVICE,
-        *TILED,
+        replace(TILE_SIZE, default=1536),  # the network's margin is wide
+        SCHEDULER,
         output("Land cover", ".tif", "The classes of the model's labels; 255 where there is no imagery."),
         Parameter(
             "confidence",
