@@ -32,7 +32,7 @@ from .inputs import repeat_raster, restyle
 def scan(imagery: Path, device: str) -> np.ndarray:
     detector = open_detector(None, choose_device(device))
     opened = visible(open_imagery(Job(imagery=[Source(str(imagery))], bands=None)), "")
-    tiles = list(opened.grid.at(0.25).tiles(1024))
+    tiles = list(opened.grid.at(0.25).tiles(1536))
     scanner = TileScan(opened, detector, THRESHOLD, np.ones(1, bool))
     return np.vstack(
         [cars.centres() for _, (cars, _) in run_tiles(scanner, tiles, threads=detector.inference.threads)]

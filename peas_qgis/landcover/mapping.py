@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 TASK = "land cover"
 # Windows on whole strides pool the same cells together, and the margin holds all that matters to a cell.
-MARGIN_PX, STRIDE_PX = 128, 32
+MARGIN_PX, STRIDE_PX = 112, 32
 WIDE_MARGIN_PX = 192  # for small tiles, in which far more cells are near an edge
 COARSER, MUCH_COARSER = 2.5, 8  # times the model's cell size: worth a warning, and refused
 

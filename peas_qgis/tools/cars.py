@@ -2,7 +2,20 @@
 
 from dataclasses import replace
 
-from .parameters import AREA, BANDS, CRS, DEVICE, EXTENT, IMAGERY, SEED, TILED, WHERE, output, recipe, report
+from .parameters import (
+    AREA,
+    BANDS,
+    CRS,
+    DEVICE,
+    EXTENT,
+    IMAGERY,
+    NETWORK_TILED,
+    SEED,
+    WHERE,
+    output,
+    recipe,
+    report,
+)
 from .spec import Kind, Parameter, Tool
 
 GROUP = "Cars"
@@ -58,7 +71,7 @@ DETECT_CARS = Tool(
         ),
         BANDS,
         DEVICE,
-        *TILED,
+        *NETWORK_TILED,
         CARS,
     ),
     figures=(*COUNTS, ("scanned_m2", "Scanned area (m²)")),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .parameters import BANDS, DEVICE, IMAGERY, SCHEDULER, SEED, TILE_SIZE, WHERE, output, recipe, report
+from .parameters import BANDS, DEVICE, IMAGERY, NETWORK_TILED, SEED, WHERE, output, recipe, report
 from .spec import Kind, Parameter, Tool
 
 GROUP = "Land cover"
@@ -178,8 +178,7 @@ MAP_LAND_COVER = Tool(
         *WHERE,
         BANDS,
         DEVICE,
-        replace(TILE_SIZE, default=1536),  # the network's margin is wide
-        SCHEDULER,
+        *NETWORK_TILED,
         output("Land cover", ".tif", "The classes of the model's labels; 255 where there is no imagery."),
         Parameter(
             "confidence",

@@ -1,5 +1,7 @@
 """The parameters that several tools share."""
 
+from dataclasses import replace
+
 from .spec import Kind, Parameter
 
 AREA = Parameter("area", Kind.POLYGONS, "Area", "Work only inside these polygons, which may be in any CRS.")
@@ -73,6 +75,7 @@ IMAGERY = Parameter(
 
 WHERE = (AREA, EXTENT, CRS)
 TILED = (TILE_SIZE, SCHEDULER)
+NETWORK_TILED = (replace(TILE_SIZE, default=1536), SCHEDULER)  # larger, since networks need wide margins
 
 
 def output(label: str, suffix: str, help: str) -> Parameter:
