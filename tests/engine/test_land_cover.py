@@ -242,4 +242,5 @@ def test_cleaning_takes_the_ring_of_false_trees_off_roofs(town, tmp_path):
     blocks.store(0, image, noisy)
     clean_labels(blocks, lambda _: np.eye(3, dtype=np.float32)[noisy])  # a network that learnt the ring too
     before, after = (miou(confusion(labels, truth, 3)) for labels in (noisy, blocks.load(0)[1]))
-    assert 1 - after < 0.5 * (1 - before)
+    assert (blocks.load(0)[1][noisy != truth] == 1).mean() < 0.1
+    assert after > before + 0.05

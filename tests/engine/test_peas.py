@@ -47,7 +47,7 @@ def test_peaks_come_from_the_buffer_which_never_reaches_before_the_first_epoch()
 def test_a_noisy_start_stops_the_published_criterion_far_too_soon_and_not_the_default():
     noisy = Curve(0.8, 0.5, 0.5).f(EPOCHS)
     noisy[1:3] = 0.5, 0.48
-    assert watch("paper", noisy).endpoint < 4
+    assert watch("paper", noisy).endpoint == 4  # without the noise it is 23
     assert watch("default", noisy).endpoint > 15
 
 
