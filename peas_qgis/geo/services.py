@@ -40,13 +40,18 @@ def fetch_service(source: Source, job: Job, resolution_m: float) -> Source:
         ):
             return _fetch(source, job, resolution_m)
     except RasterioError as error:
-        status = re.search(r"status code: ([1-9]\d\d)|error code : (\d+)", str(error.__cause__ or error))
-        cause = f"answered with HTTP {status[1] or status[2]}" if status else "did not answer with an image"
-        raise InputError(
-            f"{source} {cause}. Check that the layer draws in QGIS over all the area, and try again."
-        ) from None
+        raise _failure(source, error) from None
     finally:
         quiet.setLevel(level)
+
+
+def _failure(source: Source, error: RasterioError) -> InputError:
+    """The cause without GDAL's own words, which may quote the address."""
+    status = re.search(r"status code: ([1-9]\d\d)|error code : (\d+)", str(error.__cause__ or error))
+    cause = f"answered with HTTP {status[1] or status[2]}" if status else "did not answer with an image"
+    return InputError(
+        f"{source} {cause}. Check that the layer draws in QGIS over all the area, and try again."
+    )
 
 
 def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
@@ -86,20 +91,20 @@ def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
         log.info(f"Fetching {len(tiles):,} tiles at {world.cell_m:.2g} m")
         with raster_writer(path, grid, RGB, "uint8", 0, {}, photometric="rgb") as write:
             for done, tile in enumerate(tiles, 1):
-                write(tile, _read_tile(service, Window.from_slices(*world.slices(tile))))
+                write(tile, _read_tile(source, service, Window.from_slices(*world.slices(tile))))
                 advance(0.3 * done / len(tiles))
     return Source(str(path))
 
 
-def _read_tile(service: DatasetReader, window: Window) -> np.ndarray:
+def _read_tile(source: Source, service: DatasetReader, window: Window) -> np.ndarray:
     """RGB, with 0 for no data. A tile of one colour is a placeholder, and not ground."""
     for pause_s in [*(0.25 * 3 ** np.arange(ATTEMPTS - 1)), None]:
         try:
             bands = service.read(window=window)
             break
-        except RasterioError:
+        except RasterioError as error:
             if pause_s is None:
-                raise
+                raise _failure(source, error) from None
             time.sleep(pause_s)
     rgb = bands[[0, 1, 2] if len(bands) > 2 else [0, 0, 0]]
     shown = bands[-1] > 0 if len(bands) in (2, 4) else np.ones(rgb.shape[1:], bool)
