@@ -50,7 +50,7 @@ zip:
 bench: .venv/.peers
 	$(QGIS) "$(BIN)/python" -E -m benchmarks $(ONLY)
 
-bench-gpu:
+bench-gpu: $(if $(wildcard .venv/.engine),.venv/.peers)
 	$(if $(wildcard .venv/.engine),"$(BIN)/python",$(PYTHON)) -m benchmarks.gpu
 
 detector: .venv/.engine

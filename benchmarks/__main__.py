@@ -12,7 +12,9 @@ SECTIONS = {
     "cars-adapt": cars.adaptation,
     "cars-speed": cars.speed,
     "interfaces": interfaces.compare,
+    "batch": interfaces.batch,
     "scale": scale.growth,
+    "layout": scale.layout,
     "city": scale.city,
 }
 

@@ -4,8 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,22 +30,19 @@ class Run(NamedTuple):
 
 def measure(*command: object, in_qgis: bool = False) -> Run:
     """The wall time and the peak memory of a whole process."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [*map(str, command)],
-            stdout=output,
-            stderr=log,
-            env=QGIS_ENVIRONMENT if in_qgis else None,
-            cwd=ROOT,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, status
-        output.seek(0)
-        log.seek(0)
-        if status:
-            raise RuntimeError(f"{command} failed:\n{log.read()}")
-        return Run(seconds, usage.ru_maxrss / 2**20, output.read())
+    process = subprocess.run(
+        [sys.executable, "-I", "-S", ROOT / "benchmarks/stopwatch.py", *map(str, command)],
+        capture_output=True,
+        check=False,
+        text=True,
+        env=QGIS_ENVIRONMENT if in_qgis else None,
+        cwd=ROOT,
+    )
+    if process.returncode:
+        raise RuntimeError(f"{command} failed:\n{process.stderr}")
+    output, _, reading = process.stdout.rstrip().rpartition("\n")
+    seconds, kib = map(float, reading.split())
+    return Run(seconds, kib / 2**20, output)
 
 
 def python(*arguments: object) -> Run:
@@ -59,7 +54,12 @@ def command(tool: str, **options: object) -> Run:
         "-m",
         "peas_qgis",
         tool,
-        *(word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)),
+        *(
+            word
+            for name, value in options.items()
+            if value is not None
+            for word in (f"--{name.replace('_', '-')}", value)
+        ),
     )
 
 

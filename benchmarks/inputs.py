@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 import rasterio
 from rasterio.transform import Affine
+from rasterio.windows import Window
 
-from .harness import WORK
+from .harness import WORK, measure
 
 
 def repeat_raster(source: Path, copies: int) -> Path:
@@ -50,6 +51,38 @@ def repeat_points(source: Path, copies: int) -> Path:
     return folder
 
 
+def layouts(folder: Path) -> dict[str, Path]:
+    """A folder of `repeat_raster`'s as one file in two layouts, a thousand tiles, and a VRT of those."""
+    home = folder.with_name(f"{folder.name}-layouts")
+    tiled, striped, tiles, vrt = (home / name for name in ("tiled.tif", "striped.tif", "tiles", "tiles.vrt"))
+    if not home.exists():
+        tiles.mkdir(parents=True)
+        deflate = ["-co", "COMPRESS=DEFLATE", "-co", "ZLEVEL=1"]
+        measure("gdalbuildvrt", vrt, *folder.iterdir(), in_qgis=True)
+        measure("gdal_translate", *deflate, "-co", "TILED=YES", vrt, tiled, in_qgis=True)
+        measure("gdal_translate", *deflate, vrt, striped, in_qgis=True)
+        with rasterio.open(tiled) as whole:
+            for row, column in np.ndindex(32, 32):
+                height, width = (n // 32 for n in whole.shape)
+                window = Window(column * width, row * height, width, height)
+                profile = whole.meta | {
+                    "width": width,
+                    "height": height,
+                    "transform": whole.window_transform(window),
+                }
+                with rasterio.open(
+                    tiles / f"{row}_{column}.tif", "w", compress="deflate", zlevel=1, **profile
+                ) as tile:
+                    tile.write(whole.read(window=window))
+        measure("gdalbuildvrt", "-overwrite", vrt, *tiles.iterdir(), in_qgis=True)
+    return {
+        "One file, tiled": tiled,
+        "One file, in rows": striped,
+        "1,024 files": tiles,
+        "A VRT of them": vrt,
+    }
+
+
 def restyle(
     source: Path,
     name: str,
@@ -77,6 +110,7 @@ def restyle(
         transform,
         "uint8",
         tiled=True,
+        compress="deflate",
         photometric="minisblack",
     ) as dataset:
         dataset.write(np.rint(255 * image.clip(0, 1)).astype(np.uint8).transpose(2, 0, 1))

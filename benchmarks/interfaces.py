@@ -6,25 +6,26 @@ import time
 from pathlib import Path
 from typing import Any
 
-import peas_qgis as peas
-from peas_qgis.sample.town import NORTH, WEST, write_town
+import rasterio
 
-from .harness import QGIS_ENVIRONMENT, ROOT, WORK, command, measure, python, table
+import peas_qgis as peas
+from peas_qgis.sample.town import write_town
+
+from .cars import BEZIERS as STREETS
+from .harness import DATA, QGIS_ENVIRONMENT, ROOT, WORK, command, measure, python, table
+from .inputs import layouts, repeat_raster
 from .land_cover import trained
 
-ROWS = 50
+BATCHED = ("lidar-statistics", "lidar-labels", "height-labels", "map-land-cover", "detect-cars", "map-change")
 
 
 def jobs(town: Path) -> dict[str, dict[str, Any]]:
     imagery, truth, cars = town / "imagery.tif", town / "truth.tif", town / "cars.geojson"
     return {
         "lidar-statistics": {"points": town / "survey", "output": town / "statistics.tif"},
-        "lidar-labels": {
-            "points": town / "survey",
-            "output": town / "labels.tif",
-            "height": town / "height.tif",
-        },
+        "lidar-labels": {"points": town / "survey", "output": town / "labels.tif"},
         "height-labels": {"height": town / "height.tif", "imagery": imagery, "output": town / "labels.tif"},
+        "train-land-cover": {"imagery": imagery, "labels": truth, "steps": 2, "output": town / "model.peas"},
         "map-land-cover": {
             "imagery": imagery,
             "model": trained("height-labels", 0),
@@ -32,6 +33,7 @@ def jobs(town: Path) -> dict[str, dict[str, Any]]:
         },
         "detect-cars": {"imagery": imagery, "output": town / "cars.gpkg"},
         "subtype-cars": {"imagery": imagery, "cars": cars, "output": town / "named.gpkg"},
+        "train-detector": {"imagery": imagery, "steps": 20, "output": town / "cars.peas"},
         "summarise-zones": {
             "zones": town / "districts.geojson",
             "map": truth,
@@ -56,38 +58,66 @@ def through_processing(calls: list[tuple[str, dict[str, Any]]]) -> dict[str, Any
     ).result
 
 
+def town_of(blocks: int) -> Path:
+    if not (town := WORK / f"town-{blocks}").exists():
+        write_town(town, blocks, seed=7)
+        peas.lidar_labels(points=town / "survey", output=town / "labels.tif", height=town / "height.tif")
+    return town
+
+
 def compare() -> None:
-    for blocks in (2, 10):
-        if not (town := WORK / f"town-{blocks}").exists():
-            write_town(town, blocks, seed=7)
-        calls, in_python = list(jobs(town).items()), []
-        for tool, arguments in calls * 2:
-            started = time.perf_counter()
-            getattr(peas, tool.replace("-", "_"))(**arguments)
-            in_python.append(time.perf_counter() - started)
-        timed = through_processing(calls * 2)
-        columns = [
-            in_python[len(calls) :],
-            timed["seconds"][len(calls) :],
-            [command(tool, **arguments).seconds for tool, arguments in calls],
-        ]
-        table(
-            [f"Seconds, {blocks**2} ha", "Python, warm", "Processing, warm", "Command, whole process"],
-            zip(dict(calls), *columns, strict=True),
+    small, large = (list(jobs(town_of(blocks)).items()) for blocks in (2, 10))
+    calls, in_python = small + large, []
+    for tool, arguments in small + calls:  # the first round warms up
+        started = time.perf_counter()
+        getattr(peas, tool.replace("-", "_"))(**arguments)
+        in_python.append(time.perf_counter() - started)
+    timed = through_processing(small + calls)
+    whole = [command(tool, **arguments).seconds for tool, arguments in calls]
+    seconds = list(zip(in_python[len(small) :], timed["seconds"][len(small) :], whole, strict=True))
+    table(
+        ["Seconds", "4 ha: Python", "Processing", "Command", "100 ha: Python", "Processing", "Command"],
+        ([f"`{tool}`", *seconds[n], *seconds[len(small) + n]] for n, (tool, _) in enumerate(small)),
+    )
+    helping = min(python("-m", "peas_qgis", "--help").seconds for _ in range(3))
+    table(["Start", "Seconds"], [("`peas --help`", helping), ("The plugin", timed["start"])])
+
+
+def batch() -> None:
+    town, tiles = jobs(town_of(10)), layouts(repeat_raster(STREETS, 16))["1,024 files"]
+    cases = [(f"`{tool}`", tool, town[tool], town_of(10) / "truth.tif") for tool in BATCHED]
+    one_file = {"points": DATA / "lidar/town_us/points.laz"}
+    peas.lidar_labels(**one_file, output=WORK / "labels.tif")
+    cases += [
+        ("`lidar-labels`, in one file of 1.5 km²", "lidar-labels", one_file, WORK / "labels.tif"),
+        ("`detect-cars`, in 1,024 files", "detect-cars", {"imagery": tiles}, tiles / "0_0.tif"),
+    ]
+    rows = []
+    for title, tool, arguments, raster in cases:
+        whole, *parts = (
+            (tool, arguments | {"extent": extent, "output": "TEMPORARY_OUTPUT"}) for extent in extents(raster)
         )
 
-    rows = [
-        ("`peas --help` (s)", min(python("-m", "peas_qgis", "--help").seconds for _ in range(3))),
-        ("The plugin's start (s)", timed["start"]),
+        # In between, a run without an extent makes the worker forget the points that it has sorted.
+        reset = (
+            "lidar-statistics",
+            {"points": min((town_of(2) / "survey").iterdir()), "output": "TEMPORARY_OUTPUT"},
+        )
+        _, _, one, _, *each = through_processing([parts[0], reset, whole, reset, *parts])["seconds"]
+        rows.append((title, one, sum(each), (sum(each) - one) / len(each)))
+    table(["1 km²", "One run (s)", "50 extents (s)", "Extra for a row (s)"], rows)
+
+
+def extents(raster: Path) -> list[str]:
+    """The square kilometre at a raster's corner, and then its 50 parts."""
+    with rasterio.open(raster) as dataset:
+        west, north, crs = dataset.bounds.left, dataset.bounds.top, dataset.crs
+    metre = 1 / crs.linear_units_factor[1]
+    parts = [
+        (0, 1000, 1000, 0),
+        *((x, x + 100, y + 200, y) for y in range(0, 1000, 200) for x in range(0, 1000, 100)),
     ]
-    for tool in ("map-land-cover", "detect-cars"):
-        whole = jobs(town)[tool]
-        extents = [
-            f"{WEST + 100 * i},{WEST + 100 * i + 100},{NORTH - 200 * j - 200},{NORTH - 200 * j} [EPSG:32631]"
-            for i in range(10)
-            for j in range(5)
-        ]
-        batch = [(tool, {**whole, "extent": extent, "output": "TEMPORARY_OUTPUT"}) for extent in extents]
-        _, one, *each = through_processing([(tool, whole), (tool, whole), *batch])["seconds"]
-        rows.append((f"`{tool}`: extra seconds a row, in a batch of {ROWS}", (sum(each) - one) / ROWS))
-    table(["Measure", "Result"], rows)
+    return [
+        f"{west + left * metre},{west + right * metre},{north - bottom * metre},{north - top * metre} [{crs}]"
+        for left, right, bottom, top in parts
+    ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import laspy
 import numpy as np
+import pyproj
 import rasterio
 
 import peas_qgis as peas
@@ -27,6 +28,7 @@ CASES = [
     ("Single returns only", "single", "auto"),
     ("`autogeolabel`, only ground classed", "ground", "autogeolabel"),
 ]
+SURVEY_TILE_KM2 = 0.34
 FACTORY = np.s_[330:520, 350:800]  # cells of town_us that all lie on its longest roof
 
 
@@ -53,6 +55,22 @@ def variant(site: str, form: str) -> Path:
                 cloud.number_of_returns[:] = 1
             cloud.write(folder / path.name)
     return folder
+
+
+def survey_tile() -> Path:
+    """A tile as a city's survey has them: nine copies of suburb_fr, thinned to 11 points per m²."""
+    path = WORK / "survey" / "tile.laz"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        cloud = laspy.read(variant("suburb_fr", "ground") / "points.laz")
+        cloud.header.add_crs(pyproj.CRS(SITES["suburb_fr"]))
+        steps = np.ptp([cloud.X, cloud.Y], axis=1) + 1
+        with laspy.open(path, "w", header=cloud.header) as writer:
+            for column, row in np.ndindex(3, 3):
+                points = cloud.points[np.random.default_rng(0).random(len(cloud)) < 0.8]
+                points.X, points.Y = points.X + column * steps[0], points.Y + row * steps[1]
+                writer.write_points(points)
+    return path
 
 
 def accuracy() -> None:

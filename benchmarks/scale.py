@@ -1,4 +1,4 @@
-"""How time and memory grow with the area, and a whole city."""
+"""How each tool's time and memory grow with the area, up to a whole city, and with the imagery's layout."""
 
 import shutil
 
@@ -9,76 +9,99 @@ import shapely
 from peas_qgis.geo.vectors import Layer, write_layer
 
 from .cars import BEZIERS as STREETS
-from .harness import DATA, WORK, Run, command, table
-from .inputs import repeat_points, repeat_raster
+from .harness import WORK, Run, command, table
+from .inputs import layouts, repeat_points, repeat_raster
 from .land_cover import BEZIERS, trained
+from .lidar import SURVEY_TILE_KM2, survey_tile
+
+COPY_KM2 = 1.049
+ZONE_M = 300
+MOST_STATISTICS_KM2 = 50  # 13 bands of floats take 0.15 GB for each km²
 
 
-def survey(km2: int, everything: bool) -> dict[str, Run]:
-    """The tools over about this much ground, of real tiles repeated."""
+def survey(copies: int, steps: int | None) -> dict[str, Run]:
+    """Every tool over so many copies of Béziers, and over as much LiDAR. `steps` shortens training."""
     folder = WORK / "scale"
     shutil.rmtree(folder, ignore_errors=True)
-    points, imagery = (
-        repeat_points(DATA / "lidar/town_us/points.laz", round(km2 / 1.486)),
-        repeat_raster(BEZIERS / "imagery.tif", copies := round(km2 / 1.049)),
-    )
-    mapped, cars, zones = folder / "map.tif", folder / "cars.gpkg", folder / "zones.gpkg"
-    runs = {
-        "lidar-labels": command("lidar-labels", points=points, output=folder / "labels.tif"),
-        "map-land-cover": command(
-            "map-land-cover",
-            imagery=imagery,
-            model=trained("height-labels", 0),
-            output=mapped,
-            polygons=folder / "map.gpkg",
-        ),
-        "detect-cars": command("detect-cars", imagery=repeat_raster(STREETS, copies), output=cars),
-    }
+    runs: dict[str, Run] = {}
+
+    def run(tool: str, **options: object) -> None:
+        runs[f"`{tool}`"] = done = command(tool, **options)
+        print(f"{copies} copies, {tool}: {done.seconds:.1f} s, {done.gib:.2f} GiB", flush=True)
+
+    points = repeat_points(survey_tile(), copies * round(COPY_KM2 / SURVEY_TILE_KM2))
+    run("lidar-labels", points=points, output=folder / "lidar.tif")
+    if copies * COPY_KM2 < MOST_STATISTICS_KM2:
+        run("lidar-statistics", points=points, output=folder / "statistics.tif")
+    shutil.rmtree(points)
+
+    imagery, heights = (repeat_raster(BEZIERS / name, copies) for name in ("imagery.tif", "height.tif"))
+    labels, model, mapped = folder / "labels.tif", folder / "model.peas", folder / "map.tif"
+    run("height-labels", height=heights, imagery=imagery, output=labels)
+    run("train-land-cover", imagery=imagery, labels=labels, steps=steps, output=model)
+    model = trained("height-labels", 0) if steps else model
+    command("map-land-cover", imagery=imagery / "0.tif", model=model, output=mapped)  # converts the network
+    run("map-land-cover", imagery=imagery, model=model, output=mapped, polygons=folder / "map.gpkg")
+    run("map-change", before=labels, after=mapped, output=folder / "change.tif")
+    run("assess-map", map=mapped, reference=labels, sample=folder / "sample.gpkg")
+
     with rasterio.open(mapped) as dataset:
         (west, south, east, north), crs = dataset.bounds, dataset.crs
-    x, y = (a.ravel() for a in np.meshgrid(np.arange(west, east, 300), np.arange(south, north, 300)))
-    write_layer(zones, "zones", Layer(shapely.box(x, y, x + 300, y + 300), crs), "Polygon", {})
-    runs["summarise-zones"] = command(
-        "summarise-zones", zones=zones, map=mapped, cars=cars, output=folder / "summary.gpkg"
+    x, y = (a.ravel() for a in np.meshgrid(np.arange(west, east, ZONE_M), np.arange(south, north, ZONE_M)))
+    zones, area, outlines = (
+        folder / "zones.gpkg",
+        folder / "area.gpkg",
+        shapely.box(x, y, x + ZONE_M, y + ZONE_M),
     )
-    if everything:
-        noisy = repeat_raster(BEZIERS / "noisy.tif", copies)
-        runs |= {
-            "lidar-statistics": command("lidar-statistics", points=points, output=folder / "statistics.tif"),
-            "height-labels": command(
-                "height-labels",
-                height=repeat_raster(BEZIERS / "height.tif", copies),
-                imagery=imagery,
-                output=folder / "heights.tif",
-            ),
-            "subtype-cars": command(
-                "subtype-cars",
-                imagery=repeat_raster(STREETS, copies),
-                cars=cars,
-                output=folder / "named.gpkg",
-            ),
-            "map-change": command("map-change", before=noisy, after=mapped, output=folder / "change.tif"),
-            "assess-map": command("assess-map", map=mapped, reference=noisy),
-            "assess-detections": command(
-                "assess-detections", detections=cars, reference=folder / "named.gpkg"
-            ),
-        }
+    write_layer(zones, "zones", Layer(outlines, crs), "Polygon", {})
+    write_layer(
+        area, "area", Layer(shapely.box([west], north - ZONE_M, west + ZONE_M, north), crs), "Polygon", {}
+    )
+
+    streets, cars, named = repeat_raster(STREETS, copies), folder / "cars.gpkg", folder / "named.gpkg"
+    run("detect-cars", imagery=streets, output=cars)
+    run("subtype-cars", imagery=streets, cars=cars, output=named)
+    run("assess-detections", detections=cars, reference=named)
+    run("summarise-zones", zones=zones, map=mapped, cars=cars, output=folder / "summary.gpkg")
+    run(
+        "train-detector",
+        imagery=streets,
+        labels=cars,
+        area=area,
+        steps=steps and 20,
+        output=folder / "cars.peas",
+    )
     return runs
 
 
-def growth() -> None:
-    small, large = survey(3, everything=True), survey(30, everything=True)
+def compare(copies: int, steps: int | None) -> None:
+    small, large = survey(copies, steps), survey(10 * copies, steps)
+    less, more = (f"{n * COPY_KM2:.0f} km²" for n in (copies, 10 * copies))
     table(
-        ["Tool", "Seconds, 3 km²", "30 km²", "Ratio", "GiB, 3 km²", "30 km²", "Ratio"],
+        ["Tool", f"Seconds, {less}", more, "Ratio", f"GiB, {less}", more, "Ratio"],
         (
             [name, a.seconds, b.seconds, b.seconds / a.seconds, a.gib, b.gib, b.gib / a.gib]
-            for (name, a), b in zip(small.items(), large.values(), strict=True)
+            for name, a, b in ((name, small[name], large[name]) for name in large)
         ),
     )
 
 
+def growth() -> None:
+    command("lidar-labels", points=survey_tile(), output=WORK / "labels.tif")  # compiles the kernels
+    command("lidar-statistics", points=survey_tile(), output=WORK / "statistics.tif")
+    compare(2, steps=2)
+
+
 def city() -> None:
+    compare(17, steps=None)
+
+
+def layout() -> None:
+    runs = {
+        name: command("detect-cars", imagery=path, output=WORK / "cars.gpkg")
+        for name, path in layouts(repeat_raster(STREETS, 16)).items()
+    }
     table(
-        ["176 km²", "Seconds", "Peak GiB"],
-        ([name, round(run.seconds), run.gib] for name, run in survey(176, everything=False).items()),
+        ["`detect-cars`, 17 km²", "Seconds", "Peak GiB", "Cars"],
+        ([name, run.seconds, run.gib, run.result["cars"]] for name, run in runs.items()),
     )

@@ -64,11 +64,8 @@ def _reads(source: Source, path: Path) -> bool:
     if os.path.isdir(source.path):
         inside = path.resolve().is_relative_to(Path(source.path).resolve())
         return inside and path.suffix.lower() in SUFFIXES[".tif"]
-    if source.path.lower().endswith(".vrt") and path.exists():
-        import rasterio
+    from .geo.raster_files import parts_of
 
-        from .geo.mosaic import reading
-
-        with reading(source), rasterio.open(source.path) as dataset:
-            return any(os.path.exists(file) and path.samefile(file) for file in dataset.files)
-    return path.exists() and os.path.exists(source.path) and path.samefile(source.path)
+    return path.exists() and any(
+        os.path.exists(file.path) and path.samefile(file.path) for file in [source, *parts_of(source)]
+    )

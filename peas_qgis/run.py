@@ -19,8 +19,8 @@ LIBRARY_CACHES = {
     "MPLCONFIGDIR": "matplotlib",
     "TORCHINDUCTOR_CACHE_DIR": "torch",
 }
+BLOCK_CACHE_BYTES = 12 * 2**20  # for each core: a tile's worth, since few blocks are read twice
 GDAL_SETTINGS = {
-    "GDAL_CACHEMAX": 256 * 2**20,
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # listing a folder of a thousand tiles for each of them
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a JPEG that is cut short reads as grey
 }
@@ -35,6 +35,8 @@ def run(tool: Tool, arguments: dict[str, Any]) -> Result:
         os.environ.setdefault(variable, str(cache_folder(name)))
     import rasterio
 
+    from .geo.tiles import cores
+
     with ExitStack() as stack:
         drafts = {
             name: stack.enter_context(scratch_folder(path.parent)) / f"draft{path.suffix.lower()}"
@@ -43,7 +45,7 @@ def run(tool: Tool, arguments: dict[str, Any]) -> Result:
         scratch = next(iter(drafts.values())).parent if drafts else None
         job = Job(**{**values, **drafts}, scratch=scratch, provenance=_provenance(tool, values))
         function = getattr(import_module(f".{tool.module}", __package__), tool.python_name)
-        with rasterio.Env(**GDAL_SETTINGS):
+        with rasterio.Env(**GDAL_SETTINGS, GDAL_CACHEMAX=BLOCK_CACHE_BYTES * cores()):
             figures = function(job)
         published = {
             name: publish(drafts[name], path) for name, path in targets.items() if drafts[name].exists()

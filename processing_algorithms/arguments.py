@@ -38,7 +38,7 @@ def read_argument(
             return (
                 vector_source(layer, QgsProcessingFeatureSource(layer, context), True)
                 if isinstance(layer, QgsVectorLayer)
-                else file_source(layer)
+                else file_source(layer, context)
             )
         case Kind.POLYGONS | Kind.FEATURES:
             features, value = _found(algorithm.parameterAsSource(*given), values[name]), values[name]
@@ -82,11 +82,13 @@ def _datasets(
             )
         else:
             layer = algorithm.parameterAsRasterLayer(values, name, context)
-        sources.append(file_source(_found(layer, value)))
+        sources.append(file_source(_found(layer, value), context))
     if not _is_empty(values.get(f"{name}_FOLDER")):
         sources.append(algorithm.parameterAsFile(values, f"{name}_FOLDER", context))
     if sources and not _is_empty(values.get(DATES)):
-        sources += map(file_source, algorithm.parameterAsLayerList(values, DATES, context))
+        sources += [
+            file_source(layer, context) for layer in algorithm.parameterAsLayerList(values, DATES, context)
+        ]
     return sources
 
 

@@ -26,10 +26,10 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
     return crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt(Qgis.CrsWktVariant.Preferred)
 
 
-def file_source(layer: QgsMapLayer) -> str:
+def file_source(layer: QgsMapLayer, context: QgsProcessingContext) -> str:
     """A raster's or a point cloud's file, with the CRS that the user may have set on the layer."""
     if layer.providerType() == "wms":
-        return service_source(layer)
+        return service_source(layer, context.currentTimeRange())
     if layer.providerType() not in ("gdal", "pdal", "copc", "vpc"):
         raise QgsProcessingException(
             tr("{} is not a file. Export the part that you need (Export > Save As), and choose that.").format(

@@ -1,40 +1,46 @@
 """XYZ, WMS and WMTS layers, described for GDAL. The description never reaches the disk."""
 
+from base64 import b64encode
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from xml.sax.saxutils import escape  # nosec B406  # it only writes
 
 from qgis.core import (
     Qgis,
     QgsApplication,
+    QgsBlockingNetworkRequest,
     QgsDataSourceUri,
+    QgsDateTimeRange,
     QgsProcessingException,
     QgsRasterLayer,
     QgsUnitTypes,
 )
-from qgis.PyQt.QtCore import Qt, QUrl
+from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtNetwork import QNetworkRequest
 
 from .resources import tr
+from .service_time import shown_time, with_dimensions, wms_time
 
 HALF_WORLD_M = 20_037_508.342789244
 FINEST_WMS_M = 0.0625  # its halvings are the cell sizes of our models
 
 
-def service_source(layer: QgsRasterLayer) -> str:
+def service_source(layer: QgsRasterLayer, canvas_time: QgsDateTimeRange) -> str:
     uri = QgsDataSourceUri()
     uri.setEncodedUri(layer.source())
-    url, headers = _authenticated(uri)
+    request, moments = _authenticated(uri), shown_time(layer, uri, canvas_time)
+    url = request.url().toString()
+    headers = "".join(
+        f"{bytes(name).decode()}: {bytes(request.rawHeader(name)).decode()}\r\n"
+        for name in request.rawHeaderList()
+    )
     common = _tags(ZeroBlockHttpCodes=204, Timeout=30, UserAgent=f"QGIS/{Qgis.versionInt()} PEAS")
-    if uri.username() or uri.param("username"):
-        common += _tags(
-            UserPwd=f"{uri.username() or uri.param('username')}:{uri.password() or uri.param('password')}"
-        )
     if uri.param("type") == "xyz":
         description = f"<GDAL_WMS>{_xyz(url, uri)}{common}</GDAL_WMS>"
     elif uri.param("tileMatrixSet"):
-        description = f"<GDAL_WMTS>{_wmts(url, uri, layer)}{common}</GDAL_WMTS>"
+        capabilities = with_dimensions(_capabilities(request, layer), uri, moments)
+        description = f"<GDAL_WMTS>{_wmts(uri)}{common}</GDAL_WMTS>|capabilities={capabilities}"
     else:
-        description = f"<GDAL_WMS>{_wms(url, uri, layer)}{common}</GDAL_WMS>"
+        description = f"<GDAL_WMS>{_wms(url, uri, layer, wms_time(moments, uri))}{common}</GDAL_WMS>"
     return f"{description}|title={layer.name()}|headers={headers}"
 
 
@@ -52,7 +58,7 @@ def _with_query(url: str, **parameters: str) -> str:
     return parts._replace(query=urlencode([*kept, *parameters.items()])).geturl()
 
 
-def _authenticated(uri: QgsDataSourceUri) -> tuple[str, str]:
+def _authenticated(uri: QgsDataSourceUri) -> QNetworkRequest:
     """The address and the headers with which QGIS itself would ask."""
     request = QNetworkRequest(QUrl(uri.param("url")))
     uri.httpHeaders().updateNetworkRequest(request)
@@ -62,11 +68,10 @@ def _authenticated(uri: QgsDataSourceUri) -> tuple[str, str]:
             raise QgsProcessingException(
                 tr("The layer's authentication could not be loaded. Check it in the layer's properties.")
             )
-    headers = "".join(
-        f"{bytes(name).decode()}: {bytes(request.rawHeader(name)).decode()}\r\n"
-        for name in request.rawHeaderList()
-    )
-    return request.url().toString(), headers
+    elif user := uri.username() or uri.param("username"):
+        login = f"{user}:{uri.password() or uri.param('password')}"
+        request.setRawHeader(b"Authorization", b"Basic " + b64encode(login.encode()))
+    return request
 
 
 def _xyz(url: str, uri: QgsDataSourceUri) -> str:
@@ -95,30 +100,33 @@ def _xyz(url: str, uri: QgsDataSourceUri) -> str:
     )
 
 
-def _wmts(url: str, uri: QgsDataSourceUri, layer: QgsRasterLayer) -> str:
-    if uri.param("tileDimensions") or _time(layer, uri):
+def _capabilities(request: QNetworkRequest, layer: QgsRasterLayer) -> bytes:
+    url, download = request.url().toString(), QgsBlockingNetworkRequest()
+    if ".xml" not in url:
+        request.setUrl(QUrl(_with_query(url, SERVICE="WMTS", REQUEST="GetCapabilities")))
+    if download.get(request) != QgsBlockingNetworkRequest.ErrorCode.NoError:
         raise QgsProcessingException(
-            tr(
-                "{} is a WMTS layer with a time or another dimension, which GDAL cannot ask for. "
-                "Add it as WMS or XYZ."
-            ).format(layer.name())
+            tr("{} did not answer. Check that the layer draws in QGIS, and try again.").format(layer.name())
         )
-    capabilities = url if ".xml" in url else _with_query(url, SERVICE="WMTS", REQUEST="GetCapabilities")
+    return bytes(download.reply().content())
+
+
+def _wmts(uri: QgsDataSourceUri) -> str:
     return _tags(
-        GetCapabilitiesUrl=capabilities,
         Layer=uri.param("layers"),
         Style=uri.param("styles"),
         TileMatrixSet=uri.param("tileMatrixSet"),
+        Format=uri.param("format"),
     )
 
 
-def _wms(url: str, uri: QgsDataSourceUri, layer: QgsRasterLayer) -> str:
+def _wms(url: str, uri: QgsDataSourceUri, layer: QgsRasterLayer, time: str) -> str:
     crs, box = layer.dataProvider().crs(), layer.extent()
     cell = FINEST_WMS_M * QgsUnitTypes.fromUnitToUnitFactor(Qgis.DistanceUnit.Meters, crs.mapUnits())
     columns, rows = (int(side / cell / 4096 + 1) * 4096 for side in (box.width(), box.height()))
     request = _tags(
         Version="1.3.0",
-        ServerUrl=_with_query(url, **({"TIME": time} if (time := _time(layer, uri)) else {})),
+        ServerUrl=_with_query(url, **({"TIME": time} if time else {})),
         CRS=crs.authid(),
         ImageFormat=uri.param("format"),
         Transparent="TRUE",
@@ -136,13 +144,3 @@ def _wms(url: str, uri: QgsDataSourceUri, layer: QgsRasterLayer) -> str:
     )
     layout = _tags(Projection=crs.authid(), BlockSizeX=512, BlockSizeY=512, BandsCount=4, OverviewCount=9)
     return f'<Service name="WMS">{request}</Service><DataWindow>{window}</DataWindow>{layout}'
-
-
-def _time(layer: QgsRasterLayer, uri: QgsDataSourceUri) -> str:
-    """The time that the layer shows: the canvas's if it follows the temporal controller, or its fixed one."""
-    span = layer.dataProvider().temporalCapabilities().requestedTemporalRange()
-    if layer.temporalProperties().isActive() and span.begin().isValid():
-        ends = [moment.toString(Qt.DateFormat.ISODate) for moment in (span.begin(), span.end())]
-    else:
-        ends = uri.param("time").split("/")
-    return "/".join(dict.fromkeys(ends))

@@ -8,24 +8,24 @@ from ..geo.crs import working_crs
 from ..geo.geopackage import store_style
 from ..geo.region import no_overlap, wanted_outline
 from ..geo.styles import CAR_COLOURS, CLASS_COLOURS, category_style
-from ..geo.vectors import Layer, read_layer, read_scanned, write_layer
+from ..geo.vectors import Layer, read_scanned, write_layer
 from ..report import Report
 from ..tools.job import Job, Result
-from .car_fields import colours_of, subtypes_in
+from .car_fields import NO_SUBTYPE, Cars, read_cars
 from .matching import Counts, match
 from .scores import confusion
 
 
 def assess_detections(job: Job) -> Result:
-    found, true = (read_layer(source, "cars").located() for source in (job.detections, job.reference))
+    true = read_cars(job.reference)
     if not len(true):
         raise InputError(f"{job.reference} holds no cars. Choose a layer of boxes or points.")
-    crs, unit_m = working_crs(true.crs, *true.centres()[0])
-    outlines = [wanted_outline(job, crs, found.crs), read_scanned(job.detections, crs)]
-    found, true = found.to(crs), true.to(crs)
+    crs, unit_m = working_crs(true.crs, *true.centres[0])
+    found = read_cars(job.detections, crs)
+    outlines = [wanted_outline(job, crs, found.own_crs), read_scanned(job.detections, crs)]
     # Matched before they are cut to the area, so that a pair astride its edge is not an error.
-    hits, partners = match(found.centres(), true.centres(), job.distance / unit_m)
-    counted, expected = (_inside(layer, outlines) for layer in (found, true))
+    hits, partners = match(found.centres, true.centres, job.distance / unit_m)
+    counted, expected = (_inside(cars, outlines) for cars in (found, true))
     if not expected.any():
         raise no_overlap(job.reference, f"the ground scanned for {job.detections}")
     counted[hits] = expected[partners]
@@ -59,47 +59,43 @@ def assess_detections(job: Job) -> Result:
             ]
         ],
     )
-    result |= _assess_colours(report, found.take(hits), true.take(partners), true.take(expected))
+    result |= _assess_colours(report, found, true, hits, partners, expected)
     if "white_f1" in result:
         # The soft-labelling paper's two-class score: a hit needs both the place and the subtype.
-        theirs = subtypes_in(true)[partners]
-        right = int(((subtypes_in(found)[hits] == theirs) | (theirs == "")).sum())
+        theirs = true.subtypes[partners]
+        right = int(((found.subtypes[hits] == theirs) | (theirs == NO_SUBTYPE)).sum())
         result["subtype_f1"] = counts._replace(hits=right).f1
     if job.report:
         report.save(job.report, job.provenance)
     if job.errors:
         counted[hits] = expected[partners] = False
         kinds = np.repeat(np.array(["missed", "false alarm"], object), [expected.sum(), counted.sum()])
-        places = shapely.centroid(np.concatenate([true.geometries[expected], found.geometries[counted]]))
+        places = shapely.points(np.concatenate([true.centres[expected], found.centres[counted]]))
         write_layer(job.errors, "errors", Layer(places, crs, {"error": kinds}), "Point", job.provenance)
         colours = {kind: CLASS_COLOURS[kind] for kind in ("missed", "false alarm")}
         store_style(job.errors, "errors", category_style("error", colours, "marker"))
     return result
 
 
-def _inside(layer: Layer, outlines: list[shapely.Geometry | None]) -> np.ndarray:
-    inside = np.ones(len(layer), bool)
+def _inside(cars: Cars, outlines: list[shapely.Geometry | None]) -> np.ndarray:
+    inside = np.ones(len(cars), bool)
     for outline in (outline for outline in outlines if outline is not None):
-        inside &= shapely.intersects_xy(outline, *layer.centres().T)
+        inside &= shapely.intersects_xy(outline, *cars.centres.T)
     return inside
 
 
-def _assess_colours(report: Report, found: Layer, matched: Layer, true: Layer) -> Result:
+def _assess_colours(
+    report: Report, found: Cars, true: Cars, hits: np.ndarray, partners: np.ndarray, expected: np.ndarray
+) -> Result:
     """Scores over the matched cars whose colour the reference states."""
     result: Result = {}
-    ours, theirs = subtypes_in(found), subtypes_in(matched)
-    if (known := (ours != "") & (theirs != "")).any():
-        white = [subtypes[known] == "white" for subtypes in (ours, theirs)]
-        result["white_f1"] = Counts(
-            int((white[0] & white[1]).sum()), int(white[0].sum()), int(white[1].sum())
-        ).f1
+    matrix = confusion(found.subtypes[hits], true.subtypes[partners], NO_SUBTYPE)
+    if matrix.any():
+        result["white_f1"] = Counts(int(matrix[0, 0]), int(matrix[0].sum()), int(matrix[:, 0].sum())).f1
         report.heading("Colours")
         report.text(f"Among matched cars, F1 for white is {result['white_f1']:.3f}.")
     names = list(CAR_COLOURS)
-    codes = [
-        np.array([names.index(c) if c else len(names) for c in colours_of(layer)], int)
-        for layer in (found, matched, true)
-    ]
+    codes = found.colours[hits], true.colours[partners], true.colours[expected]
     matrix = confusion(codes[0], codes[1], len(names))
     if matrix.any():
         result["colour_accuracy"] = float(np.trace(matrix) / matrix.sum())

@@ -8,7 +8,7 @@ import shapely
 from ..errors import InputError
 from ..geo.classes import NODATA, Classes, ClassRaster, is_raster, open_classes, translate
 from ..geo.grid import Grid
-from ..geo.region import Region, choose_region, no_overlap, wanted_outline
+from ..geo.region import Region, choose_region, no_overlap
 from ..geo.tiles import run_tiles
 from ..geo.vectors import read_layer
 from ..progress import stage
@@ -24,8 +24,7 @@ def assess_map(job: Job) -> Result:
     if not (job.reference or job.sample):
         raise InputError("Give a `reference` to assess the map against, or save a `sample` to label as one.")
     mapped = ClassRaster(job.map)
-    wanted = wanted_outline(job, mapped.grid.crs, mapped.mosaic.files[0].crs)
-    region = choose_region(mapped.grid, mapped.mosaic.footprint, wanted, job.map)
+    region = choose_region(mapped.grid, mapped.mosaic.footprint, mapped.mosaic.wanted(job), job.map)
     report = Report("Assessment of a map")
     result: Result = {}
     if job.reference:

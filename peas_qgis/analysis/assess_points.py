@@ -27,10 +27,9 @@ def assess_points(job: Job, mapped: ClassRaster, region: Region, points: Layer, 
     if (true == NODATA).all():
         raise InputError(f"No point of {job.reference} has a class yet. Fill in its class field first.")
     centres, said = points.centres(), np.full(len(points), NODATA)
-    inside = np.flatnonzero(region.holds(centres))
-    for tile, members in region.grid.group(centres[inside], 256):
-        columns, rows = tile.to_cells(centres[inside[members]]).astype(int).T
-        said[inside[members]] = mapped.read(tile)[rows, columns]
+    for span, members in region.group(centres, 256):
+        columns, rows = span.to_cells(centres[members]).astype(int).T
+        said[members] = mapped.read(span)[rows, columns]
     codes, names = list(mapped.names), list(mapped.names.values())
     counts = confusion(said, true, NODATA)[np.ix_(codes, codes)]
     if not counts.any():

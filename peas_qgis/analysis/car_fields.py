@@ -1,22 +1,57 @@
-"""The colour and the subtype in a layer of cars, as people type them."""
+"""The places, colours and subtypes in a layer of cars, as people type them."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from rasterio.crs import CRS
 
+from ..geo.crs import working_crs
 from ..geo.styles import CAR_COLOURS
-from ..geo.vectors import Layer
+from ..geo.vectors import Layer, read_batches
+from ..tools.source import Source
 
 SPELLINGS = {"gray": "grey", "silver": "grey", "colored": "coloured", "unsure": "", "unknown": "", "?": ""}
+COLOURS, SUBTYPES = [*CAR_COLOURS, ""], ["white", "coloured", ""]
+NO_COLOUR, NO_SUBTYPE = len(COLOURS) - 1, len(SUBTYPES) - 1
+
+
+@dataclass(frozen=True)
+class Cars:
+    """A city's cars in 18 bytes each. Colours and subtypes are indices into COLOURS and SUBTYPES."""
+
+    centres: np.ndarray
+    colours: np.ndarray
+    subtypes: np.ndarray
+    crs: CRS | None  # None only if there are no cars to choose it by
+    own_crs: CRS
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+
+def read_cars(source: Source, crs: CRS | None = None) -> Cars:
+    """The cars that have a place, in this CRS or else in one that suits them."""
+    parts = []
+    for batch in read_batches(source, "cars"):
+        cars = batch.located()
+        if crs is None and len(cars):
+            crs, _ = working_crs(cars.crs, *cars.centres()[0])
+        colours, subtypes = _indices(colours_of(cars), COLOURS), _indices(subtypes_in(cars), SUBTYPES)
+        parts.append((cars.to(crs or cars.crs).centres(), colours, subtypes))
+    centres, colours, subtypes = map(np.concatenate, zip(*parts, strict=True))
+    return Cars(centres, colours, subtypes, crs, batch.crs)
 
 
 def colours_of(cars: Layer) -> np.ndarray:
     """One of our colour names for each car, or a blank."""
-    words = _words(cars, "colour", "color")
-    return np.array([word if word in CAR_COLOURS or not word else "other" for word in words], object)
+    return np.array(
+        [word if word in COLOURS else "other" for word in _words(cars, "colour", "color")], object
+    )
 
 
 def subtypes_in(cars: Layer) -> np.ndarray:
     """White, coloured or a blank for each car. Its colour decides, if it has one."""
-    stated = [word if word in ("white", "coloured") else "" for word in _words(cars, "subtype")]
+    stated = [word if word in SUBTYPES else "" for word in _words(cars, "subtype")]
     colours = colours_of(cars)
     return np.where(
         colours == "", np.array(stated, object), np.where(colours == "white", "white", "coloured")
@@ -32,3 +67,7 @@ def contradicted(cars: Layer) -> np.ndarray:
 def _words(cars: Layer, *names: str) -> list[str]:
     field = next(filter(None, map(cars.find, names)), None)
     return [SPELLINGS.get(word, str(word)) for word in cars.labels(field)] if field else [""] * len(cars)
+
+
+def _indices(words: np.ndarray, choices: list[str]) -> np.ndarray:
+    return np.fromiter(map(choices.index, words), np.uint8, len(words))

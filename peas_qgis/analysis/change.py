@@ -11,8 +11,9 @@ from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster, translate
 from ..geo.filters import dilate
 from ..geo.grid import Grid
+from ..geo.memory import recall
 from ..geo.rasters import class_writer
-from ..geo.region import Region, choose_region, no_overlap, wanted_outline
+from ..geo.region import Region, choose_region, no_overlap
 from ..geo.tiles import run_tiles
 from ..progress import log, stage
 from ..tools.job import Job, Result
@@ -32,18 +33,17 @@ def map_change(job: Job) -> Result:
     shared = before.mosaic.footprint & after.footprint(grid.crs)
     if not shared.area:
         raise no_overlap(job.before, job.after)
-    region = choose_region(
-        grid, shared, wanted_outline(job, grid.crs, before.mosaic.files[0].crs), job.before
-    )
+    region = choose_region(grid, shared, before.mosaic.wanted(job), job.before)
     same_method = _same_method(before, after)
     with stage(0, 0.2):
         # Measured on all the shared ground, so that adjoining extents get the same shift.
-        shift = measure_shift(
-            before,
-            after,
-            table,
+        everywhere, most_px = (
             choose_region(grid, shared, None, job.before),
             int(job.largest_shift / grid.cell_m),
+        )
+        shift = recall(
+            ("shift", before.mosaic.version, after.mosaic.version, most_px),
+            lambda: measure_shift(before, after, table, everywhere, most_px),
         )
 
     pairs = list(product(classes.values(), repeat=2))

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
+
+GROUPS = 256  # of cars that compete for partners, solved at a time: the solver is quadratic
 
 
 class Counts(NamedTuple):
@@ -28,10 +30,23 @@ class Counts(NamedTuple):
 
 def match(found: np.ndarray, true: np.ndarray, distance: float) -> tuple[np.ndarray, np.ndarray]:
     """Indices of as many pairs within `distance` as there can be, and of those the nearest."""
-    if not len(found) or not len(true):
-        return np.zeros(0, int), np.zeros(0, int)
     pairs = KDTree(found).sparse_distance_matrix(KDTree(true), distance, output_type="ndarray")
-    costs = csr_array((1 + pairs["v"] / distance, (pairs["i"], pairs["j"])), (len(found), len(true)))
+    if not len(pairs):
+        return np.zeros(0, int), np.zeros(0, int)
+    links = csr_array(
+        (np.ones(len(pairs)), (pairs["i"], len(found) + pairs["j"])), (len(found) + len(true),) * 2
+    )
+    lots = connected_components(links, directed=False)[1][pairs["i"]] // GROUPS
+    order = np.argsort(lots)
+    parts = np.split(order, np.flatnonzero(np.diff(lots[order])) + 1)
+    hits, partners = np.hstack([_assign(pairs[part], distance) for part in parts])
+    return hits, partners
+
+
+def _assign(pairs: np.ndarray, distance: float) -> np.ndarray:
+    (found, rows), (true, columns) = (np.unique(pairs[side], return_inverse=True) for side in "ij")
+    costs = csr_array((1 + pairs["v"] / distance, (rows, columns)))
     unmatched = 1000 * eye_array(len(found))  # a costly partner of its own for each detection
     rows, columns = min_weight_full_bipartite_matching(hstack([costs, unmatched], format="csr"))
-    return rows[columns < len(true)], columns[columns < len(true)]
+    matched = columns < len(true)
+    return np.array([found[rows[matched]], true[columns[matched]]])

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import shapely
 
-from ..geo.classes import NODATA, ClassRaster
+from ..geo.classes import NODATA, ClassRaster, count_codes
 from ..geo.geopackage import store_style
 from ..geo.grid import Grid
 from ..geo.region import Region, all_blank
@@ -63,4 +63,4 @@ def _read(mapped: ClassRaster, region: Region, tile: Grid) -> np.ndarray:
 
 
 def _count(mapped: ClassRaster, region: Region, tile: Grid) -> np.ndarray:
-    return np.bincount(_read(mapped, region, tile).ravel(), minlength=NODATA + 1)
+    return count_codes(_read(mapped, region, tile))

@@ -14,13 +14,13 @@ from ..geo.classes import NODATA, ClassRaster
 from ..geo.crs import working_crs
 from ..geo.geopackage import store_style
 from ..geo.grid import Grid
-from ..geo.region import no_overlap
+from ..geo.region import Region, no_overlap
 from ..geo.styles import CAR_COLOURS, graduated_style
 from ..geo.tiles import run_tiles
-from ..geo.vectors import Layer, read_layer, read_scanned, write_layer
+from ..geo.vectors import BATCH, Layer, common_kind, read_layer, read_scanned, write_layer
 from ..progress import log
 from ..tools.job import Job, Result
-from .car_fields import colours_of
+from .car_fields import COLOURS, NO_COLOUR, read_cars
 
 TILE_PX = 1024
 
@@ -46,7 +46,7 @@ def summarise_zones(job: Job) -> Result:
     )
     prefix = job.prefix or ""
     summary = zones.with_fields({prefix + name: values for name, values in fields.items()})
-    write_layer(job.output, "zones", summary, summary.kind, job.provenance)
+    write_layer(job.output, "zones", summary, common_kind(summary.kinds), job.provenance)
     values = np.ma.masked_invalid(fields[shown]).compressed()
     store_style(
         job.output,
@@ -62,7 +62,7 @@ def _class_fields(zones: Layer, mapped: ClassRaster) -> dict[str, np.ndarray]:
     index = shapely.STRtree(outlines)
     work = [
         (tile, near)
-        for tile in grid.tiles(TILE_PX)
+        for tile in Region(grid, mapped.mosaic.footprint).tiles(TILE_PX)
         if len(near := index.query(tile.outline, predicate="intersects"))
     ]
     if not work:
@@ -112,16 +112,20 @@ def _tile_cells(mapped: ClassRaster, outlines: np.ndarray, work: tuple[Grid, np.
 
 def _car_fields(job: Job, zones: Layer) -> dict[str, np.ndarray]:
     crs, _ = working_crs(zones.crs, *zones.located().centres()[0])
-    outlines, cars = zones.to(crs).geometries, read_layer(job.cars, "cars").located().to(crs)
+    outlines, cars = zones.to(crs).geometries, read_cars(job.cars, crs)
     scanned = (
         shapely.union_all(read_layer(job.scanned).to(crs).geometries)
         if job.scanned
         else read_scanned(job.cars, crs)
     )
-    # A nudge gives a car on the border between two zones to just one of them.
-    zone, car = shapely.STRtree(shapely.points(cars.centres() + np.array([1e-6, 1.7e-6]))).query(
-        outlines, predicate="contains"
-    )
+    counts, index = np.zeros((len(zones), len(COLOURS)), int), shapely.STRtree(outlines)
+    shapely.prepare(outlines)
+    for first in range(0, len(cars), BATCH):
+        # A nudge gives a car on the border between two zones to just one of them.
+        centres = cars.centres[first : first + BATCH] + np.array([1e-6, 1.7e-6])
+        car, zone = index.query(shapely.points(centres))
+        within = shapely.contains_xy(outlines[zone], *centres[car].T)
+        np.add.at(counts, (zone[within], cars.colours[first + car[within]]), 1)
     if scanned is None:
         log.warning(
             f"{job.cars} does not say what ground was scanned, so all of every zone is taken to be. "
@@ -129,24 +133,30 @@ def _car_fields(job: Job, zones: Layer) -> dict[str, np.ndarray]:
         )
         share, unseen = np.full(len(zones), np.nan), shapely.area(outlines) == 0
     else:
-        share = _percentage(shapely.area(shapely.intersection(outlines, scanned)), shapely.area(outlines))
+        share = _percentage(_areas_within(outlines, scanned), shapely.area(outlines))
         unseen = ~(share > 1e-6)
-    if unseen.all() or (scanned is None and len(cars) and not len(car)):
+    if unseen.all() or (scanned is None and len(cars) and not counts.any()):
         raise no_overlap(job.zones, job.cars)
-
-    def count(which: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        return np.ma.array(np.bincount(zone[which[car]], minlength=len(zones)), mask=unknown)
-
-    fields = {"cars": count(np.ones(len(cars), bool), unseen)}
-    colours = colours_of(cars)
-    colourless = unseen | ((fields["cars"].filled(0) > 0) & (count(colours != "", unseen).filled(0) == 0))  # type: ignore[attr-defined]
-    fields |= {f"cars_{colour}": count(colours == colour, colourless) for colour in CAR_COLOURS}
+    total = counts.sum(axis=1)
+    colourless = unseen | ((total > 0) & (total == counts[:, NO_COLOUR]))
+    fields: dict[str, np.ndarray] = {"cars": np.ma.array(total, mask=unseen)}
+    for colour, column in zip(CAR_COLOURS, counts.T, strict=False):
+        fields[f"cars_{colour}"] = np.ma.array(column, mask=colourless)
     fields["scanned_pct"] = share
     if job.capacity_field:
         fields["occupancy_pct"] = 100 * np.ma.filled(
             fields["cars"] / _capacities(zones, job.capacity_field), np.nan
         )
     return fields
+
+
+def _areas_within(outlines: np.ndarray, ground: shapely.Geometry) -> np.ndarray:
+    """Only the outlines that cross the ground's edge are cut to it, which is slow where that is jagged."""
+    shapely.prepare(ground)
+    whole = shapely.covers(ground, outlines)
+    areas, crossing = shapely.area(outlines) * whole, shapely.intersects(ground, outlines) & ~whole
+    areas[crossing] = shapely.area(shapely.intersection(outlines[crossing], ground))
+    return areas
 
 
 def _capacities(zones: Layer, field: str) -> np.ndarray:

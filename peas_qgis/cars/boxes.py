@@ -41,19 +41,42 @@ def suppress(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
     A candidate is a duplicate if its centre lies in a better one's oriented box, whatever their
     classes, so neighbours in a diagonal row survive. Duplicates vote on the centre and the size.
     """
-    centres = shapely.STRtree(shapely.points(boxes[:, :2]))
+    best_first = np.argsort(-scores, kind="stable")
     # A little longer than the box: a bonnet is sometimes taken for a car of its own.
-    reach = shapely.polygons(corners(boxes * [1, 1, 1.2, 1.15, 1]))
-    box, inside = centres.query(reach, predicate="intersects")
-    first = np.searchsorted(box, np.arange(len(boxes) + 1))
-    owner = np.full(len(boxes), -1)
-    for best in np.argsort(-scores, kind="stable"):
-        if owner[best] < 0:
-            near = inside[first[best] : first[best + 1]]
-            owner[near[owner[near] < 0]] = owner[best] = best
+    better, worse = _covering(boxes[best_first] * [1, 1, 1.2, 1.15, 1])
+    ranks = np.arange(len(boxes))
+    claims, earlier = ranks, ranks - 1
+    # As if the boxes claimed their duplicates one by one, best first. It settles in a few rounds.
+    while not np.array_equal(claims, earlier):
+        earlier, claims = claims, ranks.copy()
+        standing = earlier[better] == better
+        np.minimum.at(claims, worse[standing], better[standing])
+    owner = best_first[claims[np.argsort(best_first)]]
     kept, group = np.unique(owner, return_inverse=True)
     votes = scores**4  # the best few decide
     merged = boxes[kept]
     for column in range(4):
         merged[:, column] = np.bincount(group, votes * boxes[:, column]) / np.bincount(group, votes)
     return merged, kept, group
+
+
+def _covering(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of indices in which a box covers the centre of a later one.
+
+    This is all array work, which frees the GIL: a GPU gives a million candidates in a few seconds.
+    """
+    x, y, length, width, angle = boxes.T
+    reach = np.hypot(length, width) / 2
+    # The centres in bands as tall as the longest reach, laid end to end on a line.
+    band_px = np.abs(x).max(initial=0) * 2 + reach.max(initial=0) * 2 + 1
+    line = y // reach.max(initial=1) * band_px + x
+    order = np.argsort(line)
+    near = line + band_px * np.array([[-1], [0], [1]])
+    first, last = (np.searchsorted(line[order], (near + side * reach).ravel()) for side in (-1, 1))
+    counts = last - first
+    box = np.repeat(np.tile(np.arange(len(boxes)), 3), counts)
+    other = order[np.arange(counts.sum()) + np.repeat(last - counts.cumsum(), counts)]
+    box, other = box[box < other], other[box < other]
+    offsets = (x[other] - x[box] + 1j * (y[other] - y[box])) * np.exp(-1j * angle)[box]
+    covers = (np.abs(offsets.real) <= length[box] / 2) & (np.abs(offsets.imag) <= width[box] / 2)
+    return box[covers], other[covers]

@@ -41,17 +41,18 @@ def name_colours(image: Image, boxes: np.ndarray) -> np.ndarray:
 
 def measure(image: Image, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The body's middle and upper lightness, and its chroma: a complex number whose angle is the hue."""
-    body = _sample(image, locate(boxes, *_BODY))
-    ring = _sample(image, locate(boxes, *_RING))
-    wide = _sample(image, boxes[:, None, :2] + _WIDE)
+    lengthwise = _sample(image, locate(boxes, *_BODY))
+    body = _Ranked(lengthwise)
+    ring = _Ranked(_sample(image, locate(boxes, *_RING)))
+    wide = _Ranked(_sample(image, boxes[:, None, :2] + _WIDE))
     # Glass is the darkest third of a car, and glints are the brightest tenth.
-    paint, ground = _between(body, 0.35, 0.9), _between(ring, 0.4, 0.7)
-    around = _between(wide, 0.5, 0.85)
+    paint, ground = body.between(0.35, 0.9), ring.between(0.4, 0.7)
+    around = wide.between(0.5, 0.85)
     cast = _chroma(ground)
 
     # Sunlit white is the brightest thing around, unless the ground shows that it would be brighter.
     # Where the brightest is clipped, it may lie beyond the scale, and silver then looks nearly white.
-    brightest = np.maximum(_level(wide, 0.995), _level(body, 0.95))
+    brightest = np.maximum(wide.level(0.995), body.level(0.95))
     white = np.maximum(brightest, 2.2 * around.mean(axis=1)).clip(185, np.where(brightest > 248, 280, 255))
     # Shade is both darker and bluer than the sunlit ground around; dark asphalt is only darker.
     dimming = ground.mean(axis=1) / around.mean(axis=1)
@@ -64,19 +65,20 @@ def measure(image: Image, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     share = (chroma * cast.conj()).real / (np.abs(cast) ** 2 + 1e-6)
     chroma -= cast * share.clip(0, np.minimum(1.3, 0.3 / (np.abs(cast) + 1e-6)))
     # Haze lifts black to the level of the darkest thing around.
-    black = np.minimum(_level(np.hstack([wide, ring, body]), 0.01), 0.6 * ground.mean(axis=1))[:, None]
+    darkest = np.quantile(np.hstack([wide.levels, ring.levels, body.levels]), 0.01, axis=1)
+    black = np.minimum(darkest, 0.6 * ground.mean(axis=1))[:, None]
     # White paint is bright in at least two of bonnet, roof and boot, while glare brightens silver in one.
-    profile = body.reshape(len(boxes), ACROSS, ALONG, 3).mean(axis=(1, 3))
+    profile = lengthwise.reshape(len(boxes), ACROSS, ALONG, 3).mean(axis=(1, 3))
     second = np.median([third.max(axis=1) for third in np.array_split(profile, 3, axis=1)], axis=0)
-    levels = np.column_stack([_level(body, 0.6), (second + _between(body, 0.6, 0.95).mean(axis=1)) / 2])
+    levels = np.column_stack([body.level(0.6), (second + body.between(0.6, 0.95).mean(axis=1)) / 2])
     return (levels - black) / (light[:, None] - black), chroma
 
 
 def grey_threshold(image: Image, boxes: np.ndarray) -> np.ndarray:
     """The paper's rule: which cars have a grey level near 255."""
-    return (
-        _level(_sample(image, locate(boxes, *_BODY)), 0.8) > PAPER_WHITE if len(boxes) else np.zeros(0, bool)
-    )
+    if not len(boxes):
+        return np.zeros(0, bool)
+    return _Ranked(_sample(image, locate(boxes, *_BODY))).level(0.8) > PAPER_WHITE
 
 
 def subtypes_of(colours: np.ndarray) -> np.ndarray:
@@ -86,26 +88,28 @@ def subtypes_of(colours: np.ndarray) -> np.ndarray:
 def _sample(image: Image, points: np.ndarray) -> np.ndarray:
     """RGB (box, point, band) at points (box, point, xy)."""
     parts = np.split(np.float32(points - 0.5), range(30_000, len(points), 30_000))  # OpenCV's limit
-    return (
-        np.concatenate(
-            [
-                cv2.remap(image.pixels, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-                for part in parts
-            ]
-        ).astype(np.float32)
-        + 1
-    )
+    samples = [
+        cv2.remap(image.pixels, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for part in parts
+    ]
+    return np.concatenate(samples).astype(np.int16) + 1  # never zero, for the ratios
 
 
-def _level(samples: np.ndarray, quantile: float) -> np.ndarray:
-    return np.quantile(samples.mean(axis=2), quantile, axis=1)
+class _Ranked:
+    """Each box's samples, from the darkest to the brightest."""
 
+    def __init__(self, samples: np.ndarray) -> None:
+        sums = samples[..., 0] + samples[..., 1] + samples[..., 2]
+        self._order = np.argsort(sums, axis=1, kind="stable") + sums.shape[1] * np.arange(len(sums))[:, None]
+        self._samples, self.levels = samples.reshape(-1, 3), sums.take(self._order) / np.float32(3)
 
-def _between(samples: np.ndarray, low: float, high: float) -> np.ndarray:
-    """The mean colour of the samples between two quantiles of brightness."""
-    count = samples.shape[1]
-    order = np.argsort(samples.sum(axis=2), axis=1, kind="stable")[:, int(low * count) : int(high * count)]
-    return np.take_along_axis(samples, order[..., None], axis=1).mean(axis=1)
+    def level(self, quantile: float) -> np.ndarray:
+        below, share = divmod(quantile * (self.levels.shape[1] - 1), 1)
+        return self.levels[:, int(below)] * (1 - share) + self.levels[:, int(below) + 1] * share
+
+    def between(self, low: float, high: float) -> np.ndarray:
+        """The mean colour of the samples between two quantiles."""
+        count = self.levels.shape[1]
+        return self._samples.take(self._order[:, int(low * count) : int(high * count)].T, axis=0).mean(axis=0)
 
 
 def _chroma(rgb: np.ndarray) -> np.ndarray:

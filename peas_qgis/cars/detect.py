@@ -12,7 +12,7 @@ from ..geo.outlines import on_map
 from ..geo.region import Region, all_blank
 from ..geo.tiles import run_tiles
 from ..geo.vectors import layer_writer
-from ..nets.device import choose_device
+from ..nets.device import device_for
 from ..progress import log
 from ..tools.job import Job, Result
 from .detector import Detector, open_detector
@@ -23,7 +23,7 @@ COARSEST = 2.5  # times the detector's cell size; at 0.6 m a car is three pixels
 
 
 def detect_cars(job: Job) -> Result:
-    detector = open_detector(job.model, choose_device(job.device))
+    detector = open_detector(job.model, device_for(job))
     wanted_m = detector.resolution_m or job.resolution
     imagery = visible(open_imagery(job, wanted_m), detector.name)
     resolution_m = wanted_m or imagery.grid.cell_m

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
+from ..geo.memory import recall, version_of
 from ..nets.device import Device
 from ..nets.inference import Inference
 from ..nets.modelfile import Model, load_model
@@ -53,20 +54,18 @@ def load_detector_model(source: Source | None) -> Model:
     return load_model(Path(source.path) if source else SHIPPED, TASK)
 
 
-def open_detector(source: Source | None, device: Device) -> Detector:
+def open_detector(source: Source | None, device: Device | str) -> Detector:
     if source and source.path.lower().endswith(".pt"):
         path = Path(source.path)
-        names = [name for _, name in sorted(_load_checkpoint(path).names.items())]
+        names, digest = recall(("checkpoint", version_of([source])), lambda: _describe_checkpoint(path))
         is_car = np.array([bool(CAR_NAME.fullmatch(name)) for name in names])
-        inference = Inference(
-            hashlib.sha256(path.read_bytes()).hexdigest(), partial(_foreign_scanner, path), 3, device
-        )
+        inference = Inference(digest, partial(_foreign_scanner, path), 3, device)
         return Detector(path.name, names, None, inference, is_car, foreign=True)
     model = load_detector_model(source)
     return detector_of(model, Path(source.path).name if source else "The car detector", device)
 
 
-def detector_of(model: Model, name: str, device: Device) -> Detector:
+def detector_of(model: Model, name: str, device: Device | str) -> Detector:
     inference = Inference(model.digest, partial(_scanner, model), 3, device)
     is_car = np.full(len(model.classes), model.architecture.get("cars", True))
     learnt = model.architecture.get("subtypes") == "learnt"
@@ -85,6 +84,11 @@ def _foreign_scanner(path: Path) -> "nn.Module":
     from .yolo import Scanner
 
     return Scanner(_load_checkpoint(path))
+
+
+def _describe_checkpoint(path: Path) -> tuple[list[str], str]:
+    names = [name for _, name in sorted(_load_checkpoint(path).names.items())]
+    return names, hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _load_checkpoint(path: Path) -> Any:

@@ -14,23 +14,24 @@ SAME_CAR_M = 1.3  # less than the distance between two cars side by side
 ANGLES = np.linspace(-np.pi / 4, 3 * np.pi / 4, 24, endpoint=False)
 
 
-def given_boxes(geometries: np.ndarray, window: Grid, size_m: tuple[float, float] = CAR_M) -> np.ndarray:
-    """Each geometry's box in the window's pixels. A point's is of the usual size, and lies east to west."""
-    geometries = shapely.transform(geometries, window.to_cells)
+def given_boxes(geometries: np.ndarray, grid: Grid) -> np.ndarray:
+    """Each geometry's box in the grid's pixels. A point's has no size, and an empty one's no place."""
+    geometries = shapely.transform(geometries, grid.to_cells)
     boxes = np.zeros((len(geometries), 5))
-    boxes[:, :2], boxes[:, 2:4] = (
-        shapely.get_coordinates(shapely.centroid(geometries)),
-        np.divide(size_m, window.cell_m),
-    )
+    boxes[:, :2] = shapely.bounds(shapely.centroid(geometries))[:, :2]
     areas = shapely.area(geometries) > 0
     boxes[areas] = from_outlines(geometries[areas])
     return boxes
 
 
-def place_cars(geometries: np.ndarray, window: Grid, image: Image, detector: Detector) -> np.ndarray:
+def in_window(boxes: np.ndarray, grid: Grid, window: Grid) -> np.ndarray:
+    """Boxes in the grid's pixels, moved to those of a window on its lattice."""
+    return boxes + np.array([grid.column - window.column, grid.row - window.row, 0, 0, 0])
+
+
+def place_cars(boxes: np.ndarray, window: Grid, image: Image, detector: Detector) -> np.ndarray:
     """Boxes that fit the cars. What is not yet shaped like one is turned as the detector or the edges say."""
-    boxes = given_boxes(geometries, window)
-    loose = (shapely.area(geometries) == 0) | (boxes[:, 2] < 1.8 * boxes[:, 3])
+    boxes, loose = boxes.copy(), boxes[:, 2] <= 1.8 * boxes[:, 3]
     if not loose.any():
         return boxes
     boxes[loose, 2:4] = np.divide(CAR_M, window.cell_m)

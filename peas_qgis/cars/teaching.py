@@ -9,7 +9,8 @@ from ..sample.vehicles import cast_shadow, choose_colour, draw_car, paste
 from .boxes import locate
 from .colour import grey_threshold, name_colours
 from .detector import SUBTYPES
-from .lessons import NOT_AS_IT_LOOKS, UNKNOWN, Lesson, Sheet
+from .lessons import Lesson, Sheet
+from .marks import NOT_AS_IT_LOOKS, UNKNOWN
 from .scenes import Scene, doubt
 from .soft_labels import Scan, look
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Protocol
 
+import cv2
 import numpy as np
 import rasterio
 import shapely
@@ -16,7 +17,10 @@ from ..errors import InputError
 from ..tools.source import Source
 from .crs import reproject_outline
 from .grid import Grid
-from .mosaic import Mosaic, list_files, load_first_band
+from .memory import recall
+from .mosaic import Mosaic
+from .raster_files import Patch, list_files
+from .region import Region
 from .tiles import run_tiles
 from .vectors import Layer, read_layer
 
@@ -49,8 +53,7 @@ class ClassRaster:
         if "CLASSES" in self.tags:
             self.names = {int(code): name for code, name in json.loads(self.tags["CLASSES"]).items()}
             return
-        counts = sum(count for _, count in run_tiles(self._count, list(self.grid.tiles(2048))))
-        codes = np.flatnonzero(np.asarray(counts)[:NODATA]).tolist()
+        codes = recall(("codes", self.mosaic.version), self._find_codes)
         standard = set(codes) <= set(STANDARD)
         self.names = STANDARD if standard else {code: f"class {code}" for code in codes}
 
@@ -59,20 +62,34 @@ class ClassRaster:
 
     def read(self, grid: Grid) -> np.ndarray:
         resampling = Resampling.mode if grid.cell_m > 2.5 * self.grid.cell_m else Resampling.nearest
-        (values,), _ = self.mosaic.read(grid, load_first_band, np.array([NODATA], np.float32), resampling)
-        codes = values.clip(0, NODATA).astype(np.uint8)
-        if (wrong := codes != values).any():
-            raise InputError(
-                f"{self} holds the value {values[wrong][0]:g}. Class codes are whole numbers from 0 to "
-                "254: reclassify it or, if that value means no data, set it as the raster's nodata."
-            )
-        return codes
+        return self.mosaic.read(grid, _load_codes, np.array([NODATA], np.uint8), resampling)[0][0]
 
     def footprint(self, crs: CRS) -> shapely.Geometry:
         return self.mosaic.footprint_in(crs)
 
-    def _count(self, tile: Grid) -> np.ndarray:
-        return np.bincount(self.read(tile).ravel(), minlength=NODATA + 1)
+    def _find_codes(self) -> list[int]:
+        tiles = Region(self.grid, self.mosaic.footprint).tiles(1024)
+        counts = sum(counts for _, counts in run_tiles(lambda tile: count_codes(self.read(tile)), tiles))
+        return np.flatnonzero(np.asarray(counts)[:NODATA]).tolist()
+
+
+def _load_codes(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
+    values, valid = patch.read([1]), patch.unmasked()
+    if values.dtype == np.uint8:
+        return values, valid
+    valid &= np.isfinite(values[0])
+    codes = np.where(valid, values, 0).astype(np.float32).clip(0, NODATA).astype(np.uint8)
+    if (wrong := valid & (codes != values)).any():
+        raise InputError(
+            f"{patch.file.path} holds the value {values[wrong][0]:g}. Class codes are whole numbers from 0 "
+            "to 254: reclassify it or, if that value means no data, set it as the raster's nodata."
+        )
+    return codes, valid
+
+
+def count_codes(codes: np.ndarray) -> np.ndarray:
+    """How many of a tile's cells have each code, NODATA included."""
+    return cv2.calcHist([codes], [0], None, [NODATA + 1], [0, NODATA + 1]).ravel().astype(int)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Coordinate systems, and how many metres of ground their units cover."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,14 @@ def crs_of(source: Source, stored: CRS | str | None) -> CRS:
     for candidate in (source.crs, stored, source.assumed_crs):
         crs = parse_crs(candidate) if isinstance(candidate, str) else candidate
         if crs and (crs.is_projected or crs.is_geographic):
-            return crs
+            return _shared(crs)
     raise InputError(f"{source} has no CRS that can be read. Name it with `crs`, such as EPSG:2154.")
+
+
+@lru_cache
+def _shared(crs: CRS) -> CRS:
+    """One object for a thousand tiles."""
+    return crs
 
 
 def working_crs(crs: CRS, x: float, y: float) -> tuple[CRS, float]:

@@ -34,7 +34,7 @@ def total(values: np.ndarray, radius: int) -> np.ndarray:
 
 
 def blur(values: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(values.astype(np.float32), (0, 0), sigma)
+    return cv2.GaussianBlur(values.astype(np.float32, copy=False), (0, 0), sigma)
 
 
 def larger_than(mask: np.ndarray, cells: float) -> np.ndarray:

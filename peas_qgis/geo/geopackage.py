@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import writing
 from ..tools.source import Source
-from .vectors import STYLES, layer_names, read_layer, write_layer
+from .vectors import STYLES, layer_names, read_batches, write_layer
 
 STYLE_TABLE = f"""
     CREATE TABLE IF NOT EXISTS {STYLES} (
@@ -72,8 +72,10 @@ def _copy_layers(new: Path, target: Path) -> str | None:
         prefix += "peas_"
     for name in names:
         about = pyogrio.read_info(new, layer=name)
-        layer = read_layer(Source(str(new), name))
-        write_layer(target, prefix + name, layer, about["geometry_type"], about["layer_metadata"])
+        for number, batch in enumerate(read_batches(Source(str(new), name))):
+            write_layer(
+                target, prefix + name, batch, about["geometry_type"], about["layer_metadata"], number > 0
+            )
     with closing(sqlite3.connect(new)) as database:
         styles = database.execute("SELECT f_table_name, styleQML FROM layer_styles").fetchall()
     for name, qml in styles:

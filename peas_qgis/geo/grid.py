@@ -103,16 +103,6 @@ class Grid:
             for column in range(self.column, self.column + self.width, size_px):
                 yield self.window(column, row, size_px, size_px) & self
 
-    def group(self, points: np.ndarray, size_px: int) -> list[tuple["Grid", np.ndarray]]:
-        """The tiles that hold any of these map points, each with the indices of its points."""
-        corners = (self.to_cells(points) // size_px * size_px).astype(int) + np.array([self.column, self.row])
-        places, owner, counts = np.unique(corners, axis=0, return_inverse=True, return_counts=True)
-        members = np.split(np.argsort(owner, kind="stable"), np.cumsum(counts))
-        return [
-            (self.window(column, row, size_px, size_px), group)
-            for (column, row), group in zip(places.tolist(), members, strict=False)
-        ]
-
     def to_map(self, points: np.ndarray) -> np.ndarray:
         """Map coordinates of points (..., xy) that are given in cells from this grid's corner."""
         return points * [self.cell, -self.cell] + [self.transform.c, self.transform.f]

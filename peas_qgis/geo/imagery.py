@@ -1,23 +1,26 @@
 """The imagery reader. Whatever the files hold, methods see bytes on a grid in metres, and a mask."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from itertools import compress, count
 
 import cv2
 import numpy as np
 import shapely
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from ..errors import InputError
 from ..tools.job import Job
 from ..tools.source import Source
 from .bands import RGB, Bands, resolve_bands
-from .collar import Collar, find_collar
+from .collar import find_collar
 from .crs import reproject_outline
 from .grid import Grid
-from .mosaic import Mosaic, RasterFile, describe, list_files, reading
-from .region import Region, choose_region, wanted_outline
+from .memory import recall
+from .mosaic import Mosaic
+from .raster_files import Patch, RasterFile, list_files, reading
+from .region import Region, choose_region
 from .services import fetch_service
 
 BLANK = 114  # the grey that networks see where there is no imagery
@@ -40,11 +43,14 @@ class Image:
 class Imagery:
     mosaic: Mosaic
     bands: Bands
-    collars: dict[str, Collar | None] = field(default_factory=dict)
 
     @property
     def grid(self) -> Grid:
         return self.mosaic.grid
+
+    @property
+    def version(self) -> Hashable:
+        return self.mosaic.version, repr(self.bands)
 
     @property
     def names(self) -> list[str]:
@@ -64,8 +70,7 @@ class Imagery:
         return replace(self, bands=replace(self.bands, numbers=numbers))
 
     def region(self, job: Job, resolution_m: float) -> Region:
-        wanted = wanted_outline(job, self.grid.crs, self.mosaic.files[0].crs)
-        return choose_region(self.grid.at(resolution_m), self.mosaic.footprint, wanted, self)
+        return choose_region(self.grid.at(resolution_m), self.mosaic.footprint, self.mosaic.wanted(job), self)
 
     def read(self, grid: Grid) -> Image:
         """The imagery on any grid. A cell's value does not depend on the window that holds it."""
@@ -106,47 +111,45 @@ class Imagery:
         values, valid = self.mosaic.read(grid, self._load, blank, Resampling.bilinear)
         return Image(cv2.merge(list(values)).reshape(*grid.shape, -1), valid)
 
-    def _load(
-        self, file: RasterFile, dataset: DatasetReader, window: Window
-    ) -> tuple[np.ndarray, np.ndarray]:
-        numbers = list(self.bands.numbers.values())
+    def _load(self, patch: Patch) -> tuple[np.ndarray, np.ndarray]:
+        dataset, numbers = patch.dataset, list(self.bands.numbers.values())
         if dataset.colorinterp[0] == ColorInterp.palette:
-            entries = dataset.read(1, window=window, masked=True)
-            colours = np.array(list(dataset.colormap(1).values()), np.uint8).T[:, entries.data]
-            return colours[np.subtract(numbers, 1)], ~np.ma.getmaskarray(entries) & (colours[3] > 0)
+            colours = np.array(list(dataset.colormap(1).values()), np.uint8).T[:, patch.read([1])[0]]
+            return colours[np.subtract(numbers, 1)], patch.unmasked() & (colours[3] > 0)
         if max(numbers) > dataset.count:
             raise InputError(
-                f"{file.path} has fewer bands than {self}. Keep one kind of imagery in a folder."
+                f"{patch.file.path} has fewer bands than {self}. Keep one kind of imagery in a folder."
             )
-        values = dataset.read(numbers, window=window)
-        valid = self._shows_ground(file, dataset, window, values)
+        values = patch.read(numbers)
+        valid = self._shows_ground(patch, values)
         if values.dtype != np.uint8 or self.bands.white != 255:
             values = np.rint(np.nan_to_num(values * np.float32(255 / self.bands.white)).clip(0, 255)).astype(
                 np.uint8
             )
         return values, valid
 
-    def _shows_ground(
-        self, file: RasterFile, dataset: DatasetReader, window: Window, values: np.ndarray
-    ) -> np.ndarray:
+    def _shows_ground(self, patch: Patch, values: np.ndarray) -> np.ndarray:
+        dataset = patch.dataset
         valid = (
             np.isfinite(values).all(axis=0) if values.dtype.kind == "f" else np.ones(values.shape[1:], bool)
         )
         if self.bands.alpha and self.bands.alpha <= dataset.count:
-            valid &= dataset.read(self.bands.alpha, window=window) > 0
+            valid &= patch.read([self.bands.alpha])[0] > 0
         elif dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
-            valid &= dataset.read_masks(1, window=window) > 0
+            valid &= patch.unmasked()
         if dataset.nodata is not None:
             holes = (values == dataset.nodata).all(axis=0)
             if values.dtype == np.uint8 and holes.any():
                 reach = round(NARROWEST_HOLE_M / self.grid.cell_m) | 1
                 holes = cv2.morphologyEx(holes.view(np.uint8), cv2.MORPH_OPEN, np.ones((reach, reach))) > 0
             valid &= ~holes
-        if file.path not in self.collars:
-            bands = list(self.bands.numbers.values())
-            self.collars[file.path] = find_collar(dataset, bands, self.bands.white, self.grid.cell_m)
-        if collar := self.collars[file.path]:
-            valid &= ~collar.covers(values, dataset, window)
+        if collar := recall(
+            ("collar", self.version, patch.file.path),
+            lambda: find_collar(
+                dataset, list(self.bands.numbers.values()), self.bands.white, self.grid.cell_m
+            ),
+        ):
+            valid &= ~collar.covers(values, dataset, patch.window)
         return valid
 
 
@@ -160,25 +163,21 @@ def open_imagery(job: Job, resolution_m: float | None = None) -> Imagery:
         fitting = sum(2 * factor * imagery.grid.cell_m <= resolution_m for factor in factors)
         if fitting:
             source = Source(files[0].path, crs=files[0].crs.to_wkt())
-            return replace(imagery, mosaic=Mosaic([describe(source, fitting - 1)]))
+            return replace(imagery, mosaic=Mosaic(list_files([source], fitting - 1)))
     return imagery
 
 
 def open_dates(job: Job, resolution_m: float) -> list[Imagery]:
     """Imagery sorted into datasets: files that show the same ground are of different dates."""
-    dates: list[tuple[list[RasterFile], list[shapely.Geometry]]] = []
     files = _local_files(job, resolution_m)
-    for file in files:
-        outline = reproject_outline(file.outline, file.crs, files[0].crs)
-        for members, outlines in dates:
-            shared = shapely.area(shapely.intersection(outlines, outline))
-            if (shared < 0.5 * np.minimum(shapely.area(outlines), outline.area)).all():
-                members.append(file)
-                outlines.append(outline)
-                break
-        else:
-            dates.append(([file], [outline]))
-    return [_open(members, job.bands) for members, _ in dates]
+    outlines = np.array([reproject_outline(file.outline, file.crs, files[0].crs) for file in files])
+    areas, index, dates = shapely.area(outlines), shapely.STRtree(outlines), np.full(len(files), -1)
+    for number, outline in enumerate(outlines):
+        near = index.query(outline)
+        shared = shapely.area(shapely.intersection(outlines[near], outline))
+        taken = dates[near[shared >= 0.5 * np.minimum(areas[near], areas[number])]]
+        dates[number] = next(date for date in count() if date not in taken)
+    return [_open(list(compress(files, dates == date)), job.bands) for date in range(dates.max() + 1)]
 
 
 def visible(imagery: Imagery, user: str) -> Imagery:
@@ -194,6 +193,11 @@ def _local_files(job: Job, resolution_m: float | None) -> list[RasterFile]:
 
 def _open(files: list[RasterFile], bands: str | None) -> Imagery:
     mosaic = Mosaic(files)
+    return Imagery(mosaic, recall(("bands", mosaic.version, bands), lambda: _sample_bands(mosaic, bands)))
+
+
+def _sample_bands(mosaic: Mosaic, bands: str | None) -> Bands:
+    files = mosaic.files
     chosen = files[:: -(-len(files) // SAMPLE_FILES)]
     side = int(np.sqrt(SAMPLE_WINDOWS / len(chosen)))
     first, samples = mosaic.open(files[0]), []
@@ -215,4 +219,4 @@ def _open(files: list[RasterFile], bands: str | None) -> Imagery:
                     dataset.read(window=Window(left, top, SAMPLE_PX, SAMPLE_PX)).reshape(dataset.count, -1)
                 )
     sample = np.hstack(samples) if samples else np.zeros((3, 1), np.uint8)
-    return Imagery(mosaic, resolve_bands(first, sample, bands))
+    return resolve_bands(first, sample, bands)

@@ -1,10 +1,7 @@
 """One or many raster files, read as one onto any grid."""
 
 import threading
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -15,93 +12,41 @@ import shapely
 import shapely.affinity
 from rasterio.crs import CRS
 from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ..errors import InputError
-from ..tools.source import Source
-from .crs import crs_of, reproject, reproject_outline, working_crs
+from ..tools.job import Job
+from .crs import reproject, reproject_outline, working_crs
 from .grid import SNAP, Grid
+from .memory import recall
+from .raster_files import Patch, RasterFile, reading
+from .region import wanted_outline
+from .strips import Strips
 
-SUFFIXES = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".img", ".asc")
-OPEN_FILES = 16  # a thread keeps this many open, and with them their decoded blocks
+OPEN_FILES = 6  # for each thread; macOS allows a process 256
 
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-
-
-@dataclass(frozen=True)
-class RasterFile:
-    path: str
-    crs: CRS
-    transform: Affine
-    width: int
-    height: int
-    overview: int | None = None
-
-    @property
-    def outline(self) -> shapely.Polygon:
-        frame = shapely.box(0, 0, self.width, self.height)
-        return shapely.affinity.affine_transform(frame, self.transform.to_shapely())
-
-
-# Values (band, row, column) and where they are valid, from a window of an open file.
-Load = Callable[[RasterFile, DatasetReader, Window], tuple[np.ndarray, np.ndarray]]
-
-
-@contextmanager
-def reading(path: object) -> Iterator[None]:
-    """Turn GDAL's failure to read a file into a message that names it."""
-    try:
-        yield
-    except RasterioError as error:
-        raise InputError(
-            f"{path} cannot be read as a raster: {error.__cause__ or error}. "
-            "If it is cut short or damaged, copy it again."
-        ) from error
-
-
-def describe(source: Source, overview: int | None = None) -> RasterFile:
-    with reading(source), rasterio.open(source.path, overview_level=overview) as dataset:
-        if dataset.transform.is_identity:
-            raise InputError(
-                f"{source} is not georeferenced. Put its world file beside it, or georeference it."
-            )
-        crs = crs_of(source, dataset.crs)
-        return RasterFile(source.path, crs, dataset.transform, dataset.width, dataset.height, overview)
-
-
-def list_files(sources: list[Source]) -> list[RasterFile]:
-    files = [describe(file) for source in sources for file in source.files(SUFFIXES)]
-    if not files:
-        raise InputError(f"{sources[0]} holds no rasters. Choose a folder of GeoTIFF or JPEG 2000 files.")
-    return files
+Load = Callable[[Patch], tuple[np.ndarray, np.ndarray]]  # values (band, row, column), and which are valid
 
 
 class Mosaic:
     """Rasters of one kind. Their own `grid` has the first's CRS and cells; the first valid value wins."""
 
-    def __init__(self, files: list[RasterFile], near: shapely.Point | None = None) -> None:
-        self.files = files
-        self.name = files[0].path
-        lattice = _lattice(files[0], near or files[0].outline.centroid)
-        self.outlines = [reproject_outline(file.outline, file.crs, lattice.crs) for file in files]
-        # Closed by a sliver, for tiles whose edges were rounded apart.
-        sliver = lattice.cell / 4
-        grown = shapely.buffer(self.outlines, sliver, join_style="mitre")
-        self.footprint = shapely.union_all(grown).buffer(-sliver, join_style="mitre")
-        self.grid = lattice.within(self.footprint.bounds)
-        self._local = threading.local()
+    def __init__(self, files: list[RasterFile]) -> None:
+        self.files, self.name = files, files[0].path
+        self.version = files[0].version, hash(tuple(file.path for file in files))
+        self.grid, self.footprint, self._index = recall(("layout", self.version), lambda: _lay_out(files))
+        self._local, self._strips = threading.local(), Strips()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_local": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _local=threading.local())
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mosaic, (self.files,)
 
     def footprint_in(self, crs: CRS) -> shapely.Geometry:
         return reproject_outline(self.footprint, self.grid.crs, crs)
+
+    def wanted(self, job: Job) -> shapely.Geometry | None:
+        """The job's `area` and `extent`, on this grid."""
+        return wanted_outline(job, self.grid.crs, self.files[0].crs)
 
     def open(self, file: RasterFile) -> DatasetReader:
         """This thread's handle on a file."""
@@ -117,9 +62,9 @@ class Mosaic:
         values[:] = blank[:, None, None]
         valid = np.zeros(grid.shape, bool)
         wanted = reproject_outline(grid.outline, grid.crs, self.grid.crs)
-        for index in np.flatnonzero(shapely.intersects(self.outlines, wanted)):
+        for index in sorted(self._index.query(wanted, predicate="intersects")):
             file = self.files[index]
-            outline = reproject_outline(self.outlines[index], self.grid.crs, grid.crs)
+            outline = reproject_outline(self._index.geometries[index], self.grid.crs, grid.crs)
             part = grid & grid.around(outline.bounds)
             if part.size:
                 with reading(file.path):
@@ -139,10 +84,13 @@ class Mosaic:
         step = ~file.transform @ part.transform
         aligned = step.almost_equals(Affine.translation(left, top), 10 * SNAP)
         if file.crs == part.crs and aligned and (bottom - top, right - left) == part.shape:
-            return load(file, self.open(file), Window(left, top, part.width, part.height))
+            return load(
+                Patch(file, self.open(file), Window(left, top, part.width, part.height), self._strips)
+            )
         left, top = min(max(left - 3, 0), file.width - 1), min(max(top - 3, 0), file.height - 1)
         width, height = min(right + 3, file.width) - left, min(bottom + 3, file.height) - top
-        values, valid = load(file, self.open(file), Window(left, top, max(width, 1), max(height, 1)))
+        window = Window(left, top, max(width, 1), max(height, 1))
+        values, valid = load(Patch(file, self.open(file), window, self._strips))
         source = file.transform @ Affine.translation(left, top), file.crs
         warped = warp(np.where(valid, values, np.float32("nan")), *source, part, resampling)
         valid, warped = np.isfinite(warped[0]), np.nan_to_num(warped)
@@ -160,14 +108,20 @@ def warp(values: np.ndarray, transform: Affine, crs: CRS, grid: Grid, resampling
     return warped
 
 
-def load_first_band(_: RasterFile, dataset: DatasetReader, window: Window) -> tuple[np.ndarray, np.ndarray]:
-    band = dataset.read([1], window=window, masked=True, out_dtype="float32")
-    values = band.data * np.float32(dataset.scales[0]) + np.float32(dataset.offsets[0])
-    return values, ~np.ma.getmaskarray(band)[0] & np.isfinite(values[0])
+def _lay_out(files: list[RasterFile]) -> tuple[Grid, shapely.Geometry, shapely.STRtree]:
+    """The files' grid, the ground that they cover, and an index of their outlines."""
+    lattice = _lattice(files[0])
+    outlines = [reproject_outline(file.outline, file.crs, lattice.crs) for file in files]
+    # Closed by a sliver, for tiles whose edges were rounded apart.
+    sliver = lattice.cell / 4
+    grown = shapely.buffer(outlines, sliver, join_style="mitre")
+    footprint = shapely.union_all(grown).buffer(-sliver, join_style="mitre")
+    return lattice.within(footprint.bounds), footprint, shapely.STRtree(outlines)
 
 
-def _lattice(file: RasterFile, near: shapely.Point) -> Grid:
+def _lattice(file: RasterFile) -> Grid:
     """The file's own lattice if it is north-up and square, and otherwise one as fine as it."""
+    near = file.outline.centroid
     crs, unit_m = working_crs(file.crs, near.x, near.y)
     a, b, west, d, e, north = file.transform[:6]
     if crs == file.crs and b == d == 0 and abs(a - abs(e)) < a * 1e-6:

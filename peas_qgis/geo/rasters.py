@@ -34,6 +34,7 @@ COG = {
     "level": 3,
     "resampling": "nearest",
     "num_threads": "all_cpus",
+    "sparse_ok": True,
     "bigtiff": "if_safer",
 }
 

@@ -15,6 +15,7 @@ from .grid import Grid
 from .vectors import read_layer
 
 MOST_CELLS = 10**11  # 25,000 km² at 0.5 m
+QUARTERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,27 @@ class Region:
     grid: Grid
     outline: shapely.Geometry
 
+    def __post_init__(self) -> None:
+        shapely.prepare(self.outline)
+
     def tiles(self, size_px: int) -> list[Grid]:
-        """The grid's tiles that have any ground in the region."""
-        tiles = list(self.grid.tiles(size_px))
-        index = shapely.STRtree([tile.outline.buffer(-tile.cell / 4) for tile in tiles])
-        return [tiles[i] for i in sorted(index.query(self.outline, predicate="intersects"))]
+        """The grid's tiles that have any ground in the region, row by row.
+
+        They are found by quartering, so the ground between two distant districts costs nothing.
+        """
+        grid, corners = self.grid, np.zeros((1, 2), int)
+
+        for level in reversed(range(((max(grid.shape) - 1) // size_px).bit_length() + 1)):
+            side = size_px << level
+            corners = (corners[:, None] + side * QUARTERS).reshape(-1, 2)
+            corners = corners[(corners < grid.shape[::-1]).all(axis=1)]
+            ends = np.minimum(corners + side, grid.shape[::-1])
+            boxes = shapely.box(*grid.to_map(corners + 0.25).T, *grid.to_map(ends - 0.25).T)
+            corners = corners[shapely.intersects(self.outline, boxes)]
+        return [
+            grid.window(grid.column + left, grid.row + top, size_px, size_px) & grid
+            for left, top in corners[np.lexsort(corners.T)].tolist()
+        ]
 
     def covers(self, tile: Grid) -> np.ndarray:
         """Which of a tile's cells are in the region."""
@@ -41,6 +58,20 @@ class Region:
         """Which points are in the region. One on the border of two regions is in just one."""
         nudge = self.grid.cell * 1e-5
         return shapely.contains_xy(self.outline, points[:, 0] + nudge, points[:, 1] + nudge)
+
+    def group(self, points: np.ndarray, size_px: int) -> list[tuple[Grid, np.ndarray]]:
+        """The indices of the points that are in the region, tile by tile, each with the cells they span."""
+        inside = np.flatnonzero(self.holds(points))
+        cells = np.floor(self.grid.to_cells(points[inside])).astype(np.int32)
+        keys = cells // size_px @ [1, 2**32]
+        order = np.argsort(keys, kind="stable")
+        groups = []
+        for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []:
+            first, last = cells[members].min(axis=0), cells[members].max(axis=0)
+            column, row, width, height = map(int, (*first, *last - first + 1))
+            span = self.grid.window(self.grid.column + column, self.grid.row + row, width, height)
+            groups.append((span, inside[members]))
+        return groups
 
 
 def wanted_outline(job: Job, crs: CRS, own_crs: CRS | None = None) -> shapely.Geometry | None:
@@ -68,7 +99,6 @@ def choose_region(
             f"{name} would take {grid.size:.1e} cells of {grid.cell_m:.3g} m, and the limit is "
             f"{MOST_CELLS:.0e}. Check its CRS, or give a smaller `area` or a coarser `resolution`."
         )
-    shapely.prepare(outline)
     return Region(grid, outline)
 
 

@@ -2,17 +2,20 @@
 
 import logging
 import re
+import threading
 import time
 import uuid
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import rasterio
 from rasterio.errors import RasterioError
-from rasterio.io import DatasetReader
+from rasterio.io import DatasetReader, MemoryFile
 from rasterio.windows import Window
 
 from ..errors import InputError
-from ..progress import advance, log
+from ..progress import log, stage
 from ..tools.job import Job
 from ..tools.source import Source
 from .bands import RGB
@@ -20,11 +23,13 @@ from .crs import working_crs
 from .grid import Grid
 from .rasters import raster_writer
 from .region import Region, no_overlap, wanted_outline
+from .tiles import run_tiles
 
 MOST_TILES = 20_000  # about 100 km² at 0.3 m. More needs the provider's own bulk download.
+DEGREE_M = 111_000
 COARSE_ENOUGH = 1.25  # times the wanted cell size, for a zoom level
-CONTEXT_PX = 96
-ATTEMPTS = 4
+CONTEXT_PX = 144  # of the wanted cells: as far as a network looks, so that adjoining extents agree
+REQUESTS, ATTEMPTS = 4, 4  # at a time, and for each tile
 
 
 def fetch_service(source: Source, job: Job, resolution_m: float) -> Source:
@@ -35,9 +40,16 @@ def fetch_service(source: Source, job: Job, resolution_m: float) -> Source:
     level = quiet.level
     quiet.setLevel(logging.CRITICAL)
     try:
-        with rasterio.Env(
-            GDAL_HTTP_HEADERS=source.headers or "", GDAL_ENABLE_WMS_CACHE="NO", GDAL_MAX_CONNECTIONS=2
+        with (
+            rasterio.Env(
+                GDAL_HTTP_HEADERS=source.headers or "", GDAL_ENABLE_WMS_CACHE="NO", GDAL_MAX_CONNECTIONS=1
+            ),
+            MemoryFile((source.capabilities or "").encode(), ext=".xml") as capabilities,
+            stage(0, 0.3),
         ):
+            if source.capabilities:
+                where = f"<GDAL_WMTS><GetCapabilitiesUrl>{capabilities.name}</GetCapabilitiesUrl>"
+                source = replace(source, path=source.path.replace("<GDAL_WMTS>", where))
             return _fetch(source, job, resolution_m)
     except RasterioError as error:
         raise _failure(source, error) from None
@@ -58,41 +70,37 @@ def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
     with rasterio.open(source.path) as finest:
         if (wanted := wanted_outline(job, finest.crs)) is None:
             raise InputError(f"{source} is a tile service, so it needs an `area` or an `extent` to scan.")
-        _, unit_m = (
-            working_crs(finest.crs, *wanted.centroid.coords[0])
-            if finest.crs.is_projected
-            else (None, 111_000)
+        unit_m = (
+            working_crs(finest.crs, *wanted.centroid.coords[0])[1] if finest.crs.is_projected else DEGREE_M
         )
         coarser = sum(
             factor * finest.res[0] * unit_m <= COARSE_ENOUGH * resolution_m for factor in finest.overviews(1)
         )
-    with rasterio.open(source.path, overview_level=coarser - 1 if coarser else None) as service:
-        world = Grid(
-            service.crs,
-            unit_m,
-            service.res[0],
-            (service.bounds.left, service.bounds.top),
-            0,
-            0,
-            service.width,
-            service.height,
+    open_level = partial(rasterio.open, source.path, overview_level=coarser - 1 if coarser else None)
+    with open_level() as level:
+        corner, side = (level.bounds.left, level.bounds.top), level.block_shapes[0][0]
+        world = Grid(level.crs, unit_m, level.res[0], corner, 0, 0, level.width, level.height)
+    outline = wanted.buffer(CONTEXT_PX * resolution_m / unit_m, join_style="mitre")
+    grid = world.around(outline.bounds).padded(0, side) & world
+    if not grid.size:
+        raise no_overlap(source, "the area or extent")
+    if (count := outline.area / (side * world.cell) ** 2) > MOST_TILES:
+        raise InputError(
+            f"That is about {count:,.0f} tiles of {source}, and the limit is {MOST_TILES:,}. "
+            "Choose a smaller `area` or `extent`."
         )
-        side = service.block_shapes[0][0]
-        outline = wanted.buffer(CONTEXT_PX * world.cell)
-        grid = world.around(outline.bounds).padded(0, side) & world
-        if not grid.size:
-            raise no_overlap(source, "the area or extent")
-        if (count := outline.area / (side * world.cell) ** 2) > MOST_TILES:
-            raise InputError(
-                f"That is about {count:,.0f} tiles of {source}, and the limit is {MOST_TILES:,}. "
-                "Choose a smaller `area` or `extent`."
-            )
-        tiles, path = Region(grid, outline).tiles(side), job.scratch / f"{uuid.uuid4().hex}.tif"
-        log.info(f"Fetching {len(tiles):,} tiles at {world.cell_m:.2g} m")
-        with raster_writer(path, grid, RGB, "uint8", 0, {}, photometric="rgb") as write:
-            for done, tile in enumerate(tiles, 1):
-                write(tile, _read_tile(source, service, Window.from_slices(*world.slices(tile))))
-                advance(0.3 * done / len(tiles))
+    tiles, path = Region(grid, outline).tiles(side), job.scratch / f"{uuid.uuid4().hex}.tif"
+    log.info(f"Fetching {len(tiles):,} tiles at {world.cell_m:.2g} m")
+    local = threading.local()
+
+    def read(tile: Grid) -> np.ndarray:
+        if not hasattr(local, "level"):
+            local.level = open_level()
+        return _read_tile(source, local.level, Window.from_slices(*world.slices(tile)))
+
+    with raster_writer(path, grid, RGB, "uint8", 0, {}, photometric="rgb") as write:
+        for tile, pixels in run_tiles(read, tiles, threads=REQUESTS):
+            write(tile, pixels)
     return Source(str(path))
 
 

@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import psutil
+import rasterio.env
 
-from ..errors import InputError
-from ..progress import advance, log
+from ..progress import advance
+from .cluster import cluster_runner
 
 Tile = TypeVar("Tile")
 Result = TypeVar("Result")
@@ -34,7 +36,8 @@ def run_tiles(
     Only a few tiles are under way at once, so memory stays flat, and the caller writes one while the
     next are read and computed. Threads suffice: decoding and all the kernels release the GIL.
     """
-    runner = _cluster(compute, scheduler) if scheduler else _threads(compute, threads or cores())
+    compute = partial(_with_settings, rasterio.env.getenv() if rasterio.env.hasenv() else {}, compute)
+    runner = cluster_runner(compute, scheduler) if scheduler else _threads(compute, threads or cores())
     with runner as (submit, ahead):
         pending = deque(submit(tile) for tile in tiles[:ahead])
         for done, tile in enumerate(tiles):
@@ -44,39 +47,16 @@ def run_tiles(
             yield tile, result
 
 
-Runner = Iterator[tuple[Callable[[Any], Any], int]]
+def _with_settings(settings: dict[str, Any], compute: Callable[[Tile], Result], tile: Tile) -> Result:
+    """GDAL's settings belong to a thread, so they travel with the tile."""
+    with rasterio.Env(**settings):
+        return compute(tile)
 
 
 @contextmanager
-def _threads(compute: Callable[[Any], Any], count: int) -> Runner:
+def _threads(compute: Callable[[Any], Any], count: int) -> Iterator[tuple[Callable[[Any], Any], int]]:
     pool = ThreadPoolExecutor(count)
     try:
         yield lambda tile: pool.submit(compute, tile), 2 * count
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _cluster(compute: Callable[[Any], Any], scheduler: str) -> Runner:
-    try:
-        from distributed import Client
-
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except ImportError as error:
-        raise InputError("`scheduler` needs Dask. Install the package `distributed`.") from error
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {scheduler}. Check `scheduler`.") from error
-    with client:
-        slots = sum(client.nthreads().values())
-        log.info(f"Cluster: {slots} threads")
-        # Sent once, and as a task rather than as data, so that it outlives the worker that holds it.
-        shared = client.submit(_unwrap, lambda: compute, pure=False)
-        yield lambda tile: client.submit(_apply, shared, tile, pure=False), 3 * max(slots, 1)
-
-
-def _unwrap(wrapped: Callable[[], Result]) -> Result:
-    return wrapped()
-
-
-def _apply(compute: Callable[[Tile], Result], tile: Tile) -> Result:
-    return compute(tile)

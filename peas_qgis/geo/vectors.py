@@ -17,7 +17,7 @@ from .crs import crs_of, reproject
 
 SCANNED = "scanned"  # the layer beside cars that holds the ground that was searched
 STYLES = "layer_styles"
-BATCH = 20_000  # features
+BATCH = 8192  # features
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,8 @@ class Layer:
         return len(self.geometries)
 
     @property
-    def kind(self) -> str:
-        """The GeoPackage geometry type that holds all the features."""
-        kinds = {geometry.geom_type for geometry in self.geometries if not geometry.is_empty}
-        single = {kind.removeprefix("Multi") for kind in kinds}
-        return min(kinds) if len(single) == 1 else "Unknown"
+    def kinds(self) -> set[str]:
+        return {geometry.geom_type for geometry in self.located().geometries}
 
     def with_fields(self, new: dict[str, np.ndarray]) -> "Layer":
         """With more fields. One of the layer's own whose name is needed is kept as NAME_1."""
@@ -91,6 +88,11 @@ class Layer:
         return np.array([" ".join(text.casefold().split()) for text in texts], object)
 
 
+def common_kind(kinds: set[str]) -> str:
+    """The GeoPackage geometry type that holds all of these."""
+    return min(kinds) if len({kind.removeprefix("Multi") for kind in kinds}) == 1 else "Unknown"
+
+
 def layer_names(source: Source) -> list[str]:
     """The file's layers that have geometries."""
     import pyogrio
@@ -105,19 +107,40 @@ def layer_names(source: Source) -> list[str]:
 
 def read_layer(source: Source, usual: str | None = None) -> Layer:
     """The source's layer. Of several it is the one named, or else the one with the `usual` name."""
-    import pyogrio
+    return _read(source, _choose_layer(source, usual))
 
+
+def read_batches(source: Source, usual: str | None = None) -> Iterator[Layer]:
+    """As `read_layer`, in at least one part. Only a GeoPackage can be trusted to skip to a feature."""
+    name, size = _choose_layer(source, usual), BATCH if source.path.lower().endswith(".gpkg") else None
+    for number in count():
+        batch = _read(source, name, number * BATCH, size)
+        if len(batch) or not number:
+            yield batch
+        if len(batch) != size:
+            return
+
+
+def _choose_layer(source: Source, usual: str | None) -> str:
     names = layer_names(source)
     choices = [name for name in names if not name.endswith(SCANNED)] or names
     name = source.layer or (choices[0] if len(choices) == 1 else usual)
-    if name not in names:
+    if name is None or name not in names:
         raise InputError(
             f"{source} has the layers {', '.join(names) or '(none)'}. "
             f"Choose one, as in {source}|layername=NAME."
         )
+    return name
+
+
+def _read(source: Source, name: str, first: int = 0, most: int | None = None) -> Layer:
+    import pyogrio
+
     try:
         with warnings.catch_warnings(action="ignore"):  # about dropping the M and Z values
-            about, _, shapes, columns = pyogrio.raw.read(source.path, layer=name, force_2d=True)
+            about, _, shapes, columns = pyogrio.raw.read(
+                source.path, layer=name, force_2d=True, skip_features=first, max_features=most
+            )
     except pyogrio.errors.DataLayerError as error:
         raise InputError(f"{source} is damaged: {error}. Copy it again.") from error
     geometries = shapely.from_wkb(shapes, on_invalid="fix")
@@ -181,7 +204,7 @@ def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iter
 
     def flush() -> None:
         nonlocal waiting
-        fields = {key: np.concatenate([part.fields[key] for part in pending]) for key in pending[0].fields}
+        fields = {key: np.ma.concatenate([part.fields[key] for part in pending]) for key in pending[0].fields}
         batch = Layer(np.concatenate([part.geometries for part in pending]), pending[0].crs, fields)
         write_layer(path, name, batch, kind, tags, append=path.exists())
         pending.clear()
@@ -190,8 +213,8 @@ def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iter
     def add(layer: Layer) -> None:
         nonlocal waiting
         pending.append(layer)
-        waiting += len(layer)
-        if waiting > BATCH:
+        waiting += shapely.get_num_coordinates(layer.geometries).sum()
+        if waiting >= 5 * BATCH:  # the vertices of that many cars
             flush()
 
     yield add

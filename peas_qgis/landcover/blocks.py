@@ -1,13 +1,13 @@
 """The training ground as blocks on disk, split in space into training and validation."""
 
 from dataclasses import dataclass
-from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
-from ..geo.classes import NODATA, Classes
+from ..geo.classes import NODATA, Classes, count_codes
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery
 from ..geo.region import Region
@@ -43,6 +43,9 @@ class Blocks:
     def few(self, count: int) -> "Blocks":
         every = -(-len(self) // count)
         return Blocks(self.paths[::every], self.cores[::every], self.size_px)
+
+    def count_labels(self) -> np.ndarray:
+        return np.sum([count_codes(self.load(index)[1][self.core]) for index in range(len(self))], axis=0)
 
     def core_labels(self) -> np.ndarray:
         return np.stack([self.load(index)[1][self.core] for index in range(len(self))])
@@ -95,19 +98,20 @@ def store_blocks(ground: Ground, cores: list[Grid], size_px: int, folder: Path, 
         for core in cores
         for date in ground.dates
     ]
-    blocks = Blocks([], [], size_px)
-    for (_, core, _), (pixels, labels) in run_tiles(partial(_read_block, ground, size_px), work):
-        if (labels[blocks.core] != NODATA).any():
-            blocks.paths.append(folder / str(len(blocks)))
-            blocks.cores.append(core)
-            blocks.store(-1, pixels, labels)
-    return blocks
+    blocks = Blocks([folder / str(n) for n in range(len(work))], [core for _, core, _ in work], size_px)
+    labelled = np.zeros(len(work), bool)
+    by_row = sorted(
+        range(len(work)), key=lambda n: (blocks.cores[n].row, blocks.cores[n].column)
+    )  # as files are
+    for number, (pixels, labels) in run_tiles(lambda n: _read_block(ground, size_px, *work[n]), by_row):
+        labelled[number] = (labels[blocks.core] != NODATA).any()
+        blocks.store(number, pixels, labels)
+    return Blocks([*compress(blocks.paths, labelled)], [*compress(blocks.cores, labelled)], size_px)
 
 
 def _read_block(
-    ground: Ground, size_px: int, work: tuple[Imagery, Grid, list[Grid]]
+    ground: Ground, size_px: int, date: Imagery, core: Grid, hidden: list[Grid]
 ) -> tuple[np.ndarray, np.ndarray]:
-    date, core, hidden = work
     window = core.padded(size_px // 2)
     image, labels = date.read(window), ground.read_labels(window)
     for other in hidden:

@@ -6,7 +6,7 @@ import shapely
 from ..errors import InputError
 from ..geo.classes import NODATA, is_raster, open_classes
 from ..geo.imagery import open_dates
-from ..geo.region import choose_region, no_overlap, wanted_outline
+from ..geo.region import choose_region, no_overlap
 from ..geo.vectors import read_layer
 from ..nets.modelfile import Model
 from ..progress import log
@@ -47,9 +47,7 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
     if not shared.area:
         raise no_overlap(job.imagery[0], job.labels)
     lattice = own.at(resolution_m).within(shared.bounds)
-    region = choose_region(
-        lattice, shared, wanted_outline(job, own.crs, dates[0].mosaic.files[0].crs), job.labels
-    )
+    region = choose_region(lattice, shared, dates[0].mosaic.wanted(job), job.labels)
     indices = np.full(NODATA + 1, NODATA, np.uint8)
     indices[list(labels.names)] = range(len(labels.names))
     return Ground(dates, labels, indices, region), labels.names

@@ -1,5 +1,6 @@
 """`map-land-cover`: a model over imagery of any size, tile by tile and without seams."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +12,11 @@ from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.grid import Grid
 from ..geo.imagery import BLANK, Imagery, open_imagery
+from ..geo.memory import recall
 from ..geo.rasters import class_writer, raster_writer
-from ..geo.region import all_blank
+from ..geo.region import Region, all_blank
 from ..geo.tiles import run_tiles
-from ..nets.device import choose_device
+from ..nets.device import Device, device_for
 from ..nets.inference import Inference
 from ..nets.modelfile import Model, load_model
 from ..progress import log, stage
@@ -38,37 +40,35 @@ def map_land_cover(job: Job) -> Result:
     imagery = open_imagery(job, model.resolution_m).select(model.bands, Path(job.model.path).name)
     _check_resolution(imagery, model)
     region = imagery.region(job, model.resolution_m)
-    inference = Inference(model.digest, partial(_mapper, model), len(model.bands), choose_device(job.device))
-    curves = tone_curves(imagery, model.architecture["tones"])
+    inference = inference_of(model, device_for(job))
+    curves = recall(
+        ("tones", imagery.version, model.digest), lambda: tone_curves(imagery, model.architecture["tones"])
+    )
     if curves is not None:
         log.info("The imagery's tones were matched to the training imagery's, on ground that both show")
-    map_tile = partial(
-        _map_tile, imagery, curves, inference, MARGIN_PX if job.tile_size >= 512 else WIDE_MARGIN_PX
-    )
     codes = np.zeros(NODATA + 1, np.uint8)
-    codes[: len(model.classes)], codes[NODATA] = list(model.classes), NODATA
+    codes[: len(model.classes)] = list(model.classes)
+    margin_px = MARGIN_PX if job.tile_size >= 512 else WIDE_MARGIN_PX
+    map_tile = TileMap(imagery, region, curves, inference, codes, margin_px)
 
-    grid, tiles, tags = (
-        region.grid,
-        region.tiles(job.tile_size),
-        {**job.provenance, "PEAS_MODEL": model.digest},
-    )
+    grid, tags = region.grid, {**job.provenance, "PEAS_MODEL": model.digest}
     mapped_cells, split = 0, 0.8 if job.polygons else 1
     with (
         stage(0, split),
         class_writer(job.output, grid, model.classes, tags) as write_classes,
         raster_writer(job.confidence, grid, ["confidence_pct"], "uint8", NODATA, tags) as write_confidence,
     ):
+        tiles = region.tiles(job.tile_size)
         for tile, layers in run_tiles(map_tile, tiles, job.scheduler, inference.threads):
-            indices, confidence = np.where(region.covers(tile), layers, np.uint8(NODATA))
-            write_classes(tile, codes[indices])
-            write_confidence(tile, confidence)
-            mapped_cells += int(np.count_nonzero(indices != NODATA))
+            if layers is not None:
+                write_classes(tile, layers[0])
+                write_confidence(tile, layers[1])
+                mapped_cells += int(np.count_nonzero(layers[0] != NODATA))
     if not mapped_cells:
         raise all_blank(imagery)
     if job.polygons:
         with stage(split, 1):
-            write_polygons(ClassRaster(Source(str(job.output))), tiles, job.polygons, tags)
+            write_polygons(ClassRaster(Source(str(job.output))), region, job.polygons, tags)
     return {"mapped_m2": mapped_cells * grid.cell_m**2}
 
 
@@ -83,21 +83,38 @@ def _check_resolution(imagery: Imagery, model: Model) -> None:
         log.warning(f"{message} Expect a poorer map.")
 
 
+def inference_of(model: Model, device: Device | str) -> Inference:
+    return Inference(model.digest, partial(_mapper, model), len(model.bands), device)
+
+
 def _mapper(model: Model) -> "nn.Module":
     from .networks import Mapper, restore_members
 
     return Mapper(restore_members(model))
 
 
-def _map_tile(
-    imagery: Imagery, curves: np.ndarray | None, inference: Inference, margin_px: int, tile: Grid
-) -> np.ndarray:
-    window = tile.padded(margin_px, STRIDE_PX)
-    image, core = imagery.read(window), window.slices(tile)
-    if not image.valid[core].any():
-        return np.full((2, *tile.shape), NODATA, np.uint8)
-    pixels = image.pixels
-    if curves is not None:
-        pixels = cv2.LUT(pixels, curves[None]).reshape(pixels.shape)
-        pixels[~image.valid] = BLANK
-    return np.where(image.valid[core], inference(pixels, lambda layers: layers[:, *core]), np.uint8(NODATA))
+@dataclass(frozen=True)
+class TileMap:
+    """A tile's class codes and their confidence, or None if it is blank."""
+
+    imagery: Imagery
+    region: Region
+    curves: np.ndarray | None
+    inference: Inference
+    codes: np.ndarray  # for each of the network's classes
+    margin_px: int
+
+    def __call__(self, tile: Grid) -> np.ndarray | None:
+        window = tile.padded(self.margin_px, STRIDE_PX)
+        image, core = self.imagery.read(window), window.slices(tile)
+        shown = image.valid[core] & self.region.covers(tile)
+        if not shown.any():
+            return None
+        pixels = image.pixels
+        if self.curves is not None:
+            pixels = cv2.LUT(pixels, self.curves[None]).reshape(pixels.shape)
+            pixels[~image.valid] = BLANK
+        indices, confidence = self.inference(pixels, lambda layers: layers[:, *core])
+        layers = np.stack([cv2.LUT(indices, self.codes), confidence])
+        np.copyto(layers, NODATA, where=~shown)
+        return layers

@@ -1,82 +1,98 @@
-"""Clean polygons from a class raster, whole across its tiles."""
+"""Clean polygons from a class raster, whole across its tiles.
 
+Outlines run through the middle of each cell's edge, so they have no stair steps and neighbours never
+overlap. Until they are written, their coordinates are the lattice's columns and rows.
+"""
+
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import shapely
+from contourpy import FillType, contour_generator
 
-from ..geo.classes import NODATA, ClassRaster
+from ..geo.classes import ClassRaster, count_codes
 from ..geo.geopackage import store_style
 from ..geo.grid import Grid
-from ..geo.outlines import on_map, trace
+from ..geo.outlines import on_map
+from ..geo.region import Region
 from ..geo.styles import category_style, class_colours
 from ..geo.tiles import run_tiles
 from ..geo.vectors import Layer, layer_writer
 
 LAYER = "land_cover"
 SPECK_M2 = 3.0  # smaller patches are dropped, and smaller holes filled
+TILE_PX = 512
+# A city's streets or a whole forest would be one polygon that no program can draw. Beyond this many
+# vertices, a patch is left in pieces that meet along the edges of tiles.
+MOST_VERTICES = 100_000
+
+Pieces = dict[int, np.ndarray]  # outlines, by class code
 
 
-def write_polygons(mapped: ClassRaster, tiles: list[Grid], path: Path, tags: dict[str, str]) -> None:
-    """Only patches that reach the current row of tiles stay in memory, to be joined with the next."""
+def write_polygons(
+    mapped: ClassRaster, region: Region, path: Path, tags: dict[str, str], tile_px: int = TILE_PX
+) -> None:
     names = {code: name for code, name in mapped.names.items() if name != "other"}
-    unfinished = {code: np.empty(0, object) for code in names}
+    # A tile's outlines reach from its first cells' centres to those of the next tile.
+    reach = Region(region.grid.padded(1), region.outline.buffer(2 * region.grid.cell, join_style="mitre"))
+    traced = run_tiles(partial(_trace_tile, mapped, list(names)), reach.tiles(tile_px))
     with layer_writer(path, LAYER, "Polygon", tags) as add:
-        traced = run_tiles(partial(_trace_tile, mapped, list(names)), tiles)
-        for bottom, row in groupby(traced, key=lambda item: item[0].row + item[0].height):
-            outlines, codes, cut = (
-                np.concatenate(part) for part in zip(*(patches for _, patches in row), strict=True)
-            )
-            for code, name in names.items():
-                joined = _join(np.concatenate([unfinished[code], outlines[cut & (codes == code)]]))
-                reaches = (shapely.bounds(joined)[:, 3] == bottom) & (
-                    bottom < tiles[-1].row + tiles[-1].height
-                )
-                unfinished[code] = joined[reaches]
-                add(
-                    _features(
-                        np.concatenate([outlines[~cut & (codes == code)], joined[~reaches]]),
-                        code,
-                        name,
-                        mapped.grid,
-                    )
-                )
+        for code, outlines in _join(traced, list(names)):
+            add(_features(outlines, code, names[code], mapped.grid))
     colours = class_colours(names)
     store_style(path, LAYER, category_style("class", {names[code]: colours[code] for code in names}, "fill"))
 
 
-def _trace_tile(
-    mapped: ClassRaster, wanted: list[int], tile: Grid
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A tile's patches, their codes, and whether the tile's edge cuts them."""
-    values = mapped.read(tile)
-    outlines, codes = trace(values, np.isin(values, wanted) & (values != NODATA), tile)
-    edges = [tile.column, tile.row, tile.column + tile.width, tile.row + tile.height]
-    return outlines, codes, (shapely.bounds(outlines) == edges).any(axis=1)
+def _trace_tile(mapped: ClassRaster, codes: list[int], tile: Grid) -> Pieces:
+    values = mapped.read(tile.window(tile.column, tile.row, tile.width + 1, tile.height + 1))
+    rows, columns = np.indices(values.shape, float)
+    rows += tile.row + 0.5
+    columns += tile.column + 0.5
+    counts, pieces = count_codes(values), {}
+    for code in (code for code in codes if counts[code]):
+        tracer = contour_generator(
+            columns, rows, values == code, name="threaded", thread_count=1,  # the one that frees the GIL
+            fill_type=FillType.ChunkCombinedOffsetOffset,
+        )  # fmt: skip
+        (points,), (rings,), (owners,) = tracer.filled(0.5, 2)  # type: ignore[misc]
+        outlines = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (rings, owners))
+        pieces[code] = _straighten(outlines)
+    return pieces
 
 
-def _join(outlines: np.ndarray) -> np.ndarray:
-    return shapely.get_parts(shapely.disjoint_subset_union_all(outlines)) if len(outlines) else outlines
+def _join(traced: Iterable[tuple[Grid, Pieces]], codes: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Finished patches, with their code. Only those that a later tile may continue stay in memory."""
+    nothing = np.empty(0, object)
+    unfinished = dict.fromkeys(codes, nothing)
+    for tile, pieces in traced:
+        left, top = tile.column + 0.5, tile.row + 0.5
+        right, bottom = left + tile.width, top + tile.height
+        for code in codes:
+            old, new = unfinished[code], pieces.get(code, nothing)
+            near = shapely.intersects(shapely.envelope(old), shapely.box(left, top, right, bottom))
+            cut = (shapely.bounds(new)[:, :2] == (left, top)).any(axis=1)
+            joined = shapely.disjoint_subset_union_all(np.concatenate([old[near], new[cut]]))
+            patches = np.concatenate([old[~near], new[~cut], shapely.get_parts(joined)])
+            _, _, east, south = shapely.bounds(patches).T
+            waits = (south == bottom) | ((east >= right) & (south >= top))
+            waits &= shapely.get_num_coordinates(patches) < MOST_VERTICES
+            unfinished[code] = patches[waits]
+            yield code, patches[~waits]
+    yield from unfinished.items()
+
+
+def _straighten(outlines: np.ndarray) -> np.ndarray:
+    """Without the vertices that lie along straight edges."""
+    return shapely.simplify(outlines, 0, preserve_topology=False)
 
 
 def _features(outlines: np.ndarray, code: int, name: str, grid: Grid) -> Layer:
-    """Outlines through the middle of each cell's edge: no stair steps, and neighbours still never overlap."""
-    rings, owner = shapely.get_rings(
-        outlines[shapely.area(outlines) * grid.cell_m**2 >= SPECK_M2], return_index=True
-    )
-    large = shapely.area(shapely.polygons(rings)) * grid.cell_m**2 >= SPECK_M2
-    corners, ring = shapely.get_coordinates(shapely.segmentize(rings[large], 1), return_index=True)
-    within = ring[1:] == ring[:-1]
-    polygons = np.empty(0, object)
-    if within.any():
-        smooth = shapely.linearrings(
-            (corners[1:] + corners[:-1])[within].round() / 2, indices=ring[1:][within]
-        )
-        polygons = on_map(
-            shapely.simplify(shapely.polygons(smooth, indices=owner[large]), 0, preserve_topology=False), grid
-        )
+    least = SPECK_M2 / grid.cell_m**2 - 0.5  # a ring's cut corners take half a cell from its area
+    rings, owner = shapely.get_rings(outlines[shapely.area(outlines) >= least], return_index=True)
+    large = shapely.area(shapely.polygons(rings)) >= least
+    polygons = on_map(shapely.polygons(rings[large], indices=owner[large]), grid) if large.any() else rings
     fields = {
         "class": np.full(len(polygons), name, object),
         "code": np.full(len(polygons), code),

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import shapely
 import torch
 from safetensors.torch import load_file
 
 from ..errors import InputError
+from ..geo.classes import NODATA
 from ..nets.device import Device, choose_training_device
 from ..nets.modelfile import Model, load_model, weights_of
 from ..progress import log, stage
@@ -166,7 +166,7 @@ def _check_classes(job: Job, training: Blocks, validation: Blocks) -> None:
         raise InputError(
             f"{job.imagery[0]} is blank where {job.labels} has labels. Check that they show the same place."
         )
-    if np.count_nonzero(np.bincount(training.core_labels().ravel())[:255]) < 2:
+    if np.count_nonzero(training.count_labels()[:NODATA]) < 2:
         raise InputError(
             f"{job.labels} has only one class on this ground, so there is nothing to learn. "
             "Label a second, or widen the area."
@@ -175,12 +175,7 @@ def _check_classes(job: Job, training: Blocks, validation: Blocks) -> None:
 
 def _check_memory(recipe: Recipe, architecture: dict[str, Any], blocks: int, device: Device) -> None:
     needed = PLAIN_BYTES * architecture.get("width", 0) * min(recipe.batch, blocks) * recipe.patch_px**2
-    free = (
-        torch.cuda.mem_get_info(device.name)[0]
-        if device.name == "cuda"
-        else psutil.virtual_memory().available
-    )
-    if needed > free:
+    if needed > (free := device.free_bytes()):
         raise InputError(
             f"The paper's recipe needs about {needed / 2**30:.0f} GiB here, and {free / 2**30:.0f} are free. "
             "Lower `batch_size` or `width`, or use the default `recipe`."

@@ -61,14 +61,14 @@ class Trainer:
             self.optimiser.step()
             said, true = logits.detach()[..., ::2, ::2].argmax(1), labels[..., ::2, ::2]
             codes = torch.where(true == NODATA, self.classes**2, said * self.classes + true)
-            pairs += torch.bincount(codes.ravel(), minlength=len(pairs))
+            pairs.index_add_(0, codes.ravel(), torch.ones_like(codes.ravel()))  # bincount would stall a GPU
         return miou(pairs[:-1].cpu().numpy().reshape(self.classes, self.classes))
 
     @torch.inference_mode()
     def predict(self, pixels: np.ndarray) -> np.ndarray:
         """Probabilities (row, column, class) for one image."""
         self.network.eval()
-        logits = self._forward(torch.from_numpy(np.ascontiguousarray(pixels))[None].to(self.device.name))
+        logits = self._forward(self.device.upload(np.ascontiguousarray(pixels))[None])
         return logits[0].softmax(0).permute(1, 2, 0).cpu().numpy()
 
     def predict_cores(self, blocks: Blocks) -> np.ndarray:
@@ -103,7 +103,7 @@ class Trainer:
         for _, arrays in run_tiles(
             partial(_batch, blocks, self.recipe), self.rng.spawn(count), threads=threads
         ):
-            pixels, labels = (torch.from_numpy(array).to(self.device.name) for array in arrays)
+            pixels, labels = map(self.device.upload, arrays)
             yield pixels, labels
 
 

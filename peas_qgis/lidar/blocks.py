@@ -6,6 +6,7 @@ much space, and lets noise, duplicates and a true sliding circle be handled exac
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numba
 import numpy as np
@@ -21,9 +22,14 @@ RECORD = np.dtype(
     [("x", "u2"), ("y", "u2"), ("z", "f4"), ("intensity", "u2"), ("returns", "u1"), ("kind", "u1")]
 )
 RETURNS, LAST = 15, 16  # in `returns`: the pulse's number of returns, and whether this is its last
-# A block's points from one chunk of one file, and their bounds in millimetres east and south.
+RGB_BYTES = 6
+# A block's points from one chunk of one file: their bounds in millimetres east and south, and the bytes
+# at which their records and their colours start.
 RUN = np.dtype(
-    [(name, "i8") for name in ("column", "row", "file", "start", "count", "west", "north", "east", "south")]
+    [
+        (name, "i8")
+        for name in ("column", "row", "file", "start", "count", "west", "north", "east", "south", "colours")
+    ]
 )
 GROUND, LOW_NOISE, HIGH_NOISE = 2, 7, 18
 ARTEFACTS = (65, 66)  # IGN's classes for false and virtual points
@@ -34,69 +40,58 @@ FAR_M = 1000
 class Sorted:
     """What the pass over one file found."""
 
+    store: Path | IO[bytes]  # each chunk's records, and after them their colours if it has any
     runs: np.ndarray
     kinds: np.ndarray  # the number of points in each class
     brightest: int  # of its colours; 0 if it has none
 
 
-@dataclass(frozen=True)
-class Sorter:
-    """Sorts files into `folder`, keeping the blocks that touch `keep`, in `lattice`'s CRS."""
+def sort_file(
+    file: PointFile, lattice: Grid, colours: bool, stream: IO[bytes]
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Write a file's points in `lattice`'s CRS, and return the rest of its `Sorted`."""
+    colours = colours and file.coloured
+    mover = (
+        None
+        if file.crs == lattice.crs
+        else pyproj.Transformer.from_crs(file.crs.to_wkt(), lattice.crs.to_wkt(), always_xy=True)
+    )
+    to_mm = 1000 * lattice.unit_m * np.array([1, -1])
+    all_runs, kinds, brightest = [], np.zeros(256, int), 0
+    for chunk in file.chunks(colours):
+        raw, modern = chunk.array, chunk.point_format.id >= 6
+        x, y, scale, offset = raw["X"], raw["Y"], chunk.scales[:2], chunk.offsets[:2]
+        if mover:
+            x, y = np.nan_to_num(mover.transform(np.asarray(chunk.x), np.asarray(chunk.y)), posinf=0)
+            scale, offset = np.ones(2), np.zeros(2)
+        records, order, table = _sort(
+            x, y, raw["Z"],
+            np.array([*scale * to_mm, chunk.scales[2] * file.height_m]),
+            np.array([*offset * to_mm, chunk.offsets[2] * file.height_m]),
+            raw["intensity"], raw["bit_fields"],
+            raw["classification" if modern else "raw_classification"],
+            raw["classification_flags" if modern else "raw_classification"],
+            modern, kinds,
+        )  # fmt: skip
+        runs = table.view(RUN)[:, 0]
+        if file.outline and not mover:
+            _check_bounds(file, runs, lattice)
+        runs["colours"] = stream.tell() + records.nbytes + RGB_BYTES * runs["start"]
+        runs["start"] = stream.tell() + RECORD.itemsize * runs["start"]
+        stream.write(records.data)
+        if colours:
+            values = np.column_stack([raw[band][order] for band in ("red", "green", "blue")])
+            brightest = max(brightest, int(values.max(initial=0)))
+            stream.write(values.data)
+        all_runs.append(runs)
+    return np.concatenate(all_runs), kinds, brightest
 
-    lattice: Grid
-    keep: shapely.Geometry | None
-    folder: Path
-    colours: bool
 
-    def __call__(self, numbered: tuple[int, PointFile]) -> Sorted:
-        number, file = numbered
-        colours = self.colours and file.coloured
-        mover = (
-            None
-            if file.crs == self.lattice.crs
-            else pyproj.Transformer.from_crs(file.crs.to_wkt(), self.lattice.crs.to_wkt(), always_xy=True)
-        )
-        to_mm = 1000 * self.lattice.unit_m * np.array([1, -1])
-        all_runs, kinds, brightest, written = [], np.zeros(256, int), 0, 0
-        with (
-            (self.folder / f"{number}.points").open("wb") as points,
-            (self.folder / f"{number}.rgb").open("wb") as rgb,
-        ):
-            for chunk in file.chunks(colours):
-                raw, modern = chunk.array, chunk.point_format.id >= 6
-                x, y, scale, offset = raw["X"], raw["Y"], chunk.scales[:2], chunk.offsets[:2]
-                if mover:
-                    x, y = np.nan_to_num(mover.transform(np.asarray(chunk.x), np.asarray(chunk.y)), posinf=0)
-                    scale, offset = np.ones(2), np.zeros(2)
-                records, order, table = _sort(
-                    x, y, raw["Z"],
-                    np.array([*scale * to_mm, chunk.scales[2] * file.height_m]),
-                    np.array([*offset * to_mm, chunk.offsets[2] * file.height_m]),
-                    raw["intensity"], raw["bit_fields"],
-                    raw["classification" if modern else "raw_classification"],
-                    raw["classification_flags" if modern else "raw_classification"],
-                    modern, kinds,
-                )  # fmt: skip
-                runs = table.view(RUN)[:, 0]
-                if file.outline and not mover:
-                    self._check_bounds(file, runs)
-                runs["file"], runs["start"] = number, runs["start"] + written
-                written += len(records)
-                points.write(records.data)
-                if colours:
-                    values = np.column_stack([raw[band][order] for band in ("red", "green", "blue")])
-                    brightest = max(brightest, int(values.max(initial=0)))
-                    rgb.write(values.data)
-                if self.keep is not None:
-                    runs = runs[shapely.intersects(self.keep, run_outlines(runs, self.lattice))]
-                all_runs.append(runs)
-        return Sorted(np.concatenate(all_runs), kinds, brightest)
-
-    def _check_bounds(self, file: PointFile, runs: np.ndarray) -> None:
-        """Damaged LAZ can decode without complaint, to points all over the world."""
-        far = shapely.distance(file.outline, run_outlines(runs, self.lattice)) * self.lattice.unit_m > FAR_M
-        if far.sum() > 20 and np.median(runs["count"][far]) < 10:
-            raise damaged(file.path, "its points are scattered far outside its bounds")
+def _check_bounds(file: PointFile, runs: np.ndarray, lattice: Grid) -> None:
+    """Damaged LAZ can decode without complaint, to points all over the world."""
+    far = shapely.distance(file.outline, run_outlines(runs, lattice)) * lattice.unit_m > FAR_M
+    if far.sum() > 20 and np.median(runs["count"][far]) < 10:
+        raise damaged(file.path, "its points are scattered far outside its bounds")
 
 
 def run_outlines(runs: np.ndarray, lattice: Grid) -> np.ndarray:
@@ -123,7 +118,7 @@ def _sort(
     """A counting sort by block that drops flagged noise and withheld points. It adds to `kinds`."""
     class_mask, withheld, return_bits = (255, 4, 4) if modern else (31, 128, 3)
     slots = np.full(len(x), -1, np.int32)
-    table = np.empty((len(x), 9), np.int64)  # as RUN; only the rows that are used take memory
+    table = np.empty((len(x), 10), np.int64)  # as RUN; only the rows that are used take memory
     known = {(0, 0): -1}
     known.clear()
     slot = -1
@@ -135,7 +130,7 @@ def _sort(
         column, row = east // BLOCK_MM, south // BLOCK_MM
         if slot < 0 or column != table[slot, 0] or row != table[slot, 1]:
             if (column, row) not in known:
-                table[len(known)] = (column, row, 0, 0, 0, east, south, east, south)
+                table[len(known)] = (column, row, 0, 0, 0, east, south, east, south, 0)
                 known[column, row] = len(known)
             slot = known[column, row]
         slots[i] = slot

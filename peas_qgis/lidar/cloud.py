@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import IO
 
 import numba
 import numpy as np
@@ -12,10 +13,10 @@ from ..errors import InputError
 from ..geo.crs import reproject_outline, working_crs
 from ..geo.grid import Grid
 from ..geo.region import Region, choose_region, no_overlap, wanted_outline
-from ..geo.tiles import cores, run_tiles
-from ..progress import log
+from ..geo.tiles import cores
 from ..tools.job import Job
-from .blocks import BLOCK_MM, GROUND, RECORD, Sorter, run_outlines
+from .blocks import BLOCK_MM, GROUND, RECORD, run_outlines
+from .sorting import sort_files
 from .survey import list_survey
 
 # As RECORD, but east and south of the window's corner.
@@ -33,7 +34,7 @@ TILE_MEMORY_THREADS = 6  # this many full tiles stay within 2 GiB
 @dataclass(frozen=True)
 class Cloud:
     name: str
-    folder: Path
+    stores: list[Path | IO[bytes]]  # for each file
     lattice: Grid
     runs: np.ndarray  # in the order of row, column and file
     trust: np.ndarray  # for each file, its HAS_ bits
@@ -74,15 +75,18 @@ class Cloud:
         ]
         points = np.empty(runs["count"].sum(), POINT)
         rgb = np.zeros((len(points) if colours else 0, 3), np.uint8)
+        stores = {
+            file: np.asarray(np.memmap(self.stores[file], np.uint16, "r")) for file in np.unique(runs["file"])
+        }
         filled = 0
         for (column, row), block in groupby(runs, key=lambda run: (run["column"], run["row"])):
             earlier: list[np.ndarray] = []
             for file, group in groupby(block, key=lambda run: run["file"]):
                 parts = list(group)
-                records = np.concatenate([self._load(file, "points", run, 6) for run in parts])
+                records = _gather(stores[file], parts, "start", 6)
                 places = records[:, :4].view(np.uint64)[:, 0]  # x, y and z as one number
                 # Tiles are often delivered with an overlap, in which both hold the same points.
-                new = ~np.isin(places, np.concatenate(earlier)) if earlier else np.ones(len(places), bool)
+                new = _unseen(places, np.concatenate(earlier)) if earlier else np.ones(len(places), bool)
                 earlier.append(places)
                 count = _unpack(
                     records.view(RECORD)[:, 0],
@@ -95,15 +99,16 @@ class Cloud:
                     points[filled:],
                 )
                 if colours and self.brightest[file]:
-                    values = np.concatenate([self._load(file, "rgb", run, 3) for run in parts])[new]
+                    values = _gather(stores[file], parts, "colours", 3)[new]
                     rgb[filled : filled + count] = values >> 8 if self.brightest[file] > 255 else values
                 filled += count
         return points[:filled], rgb[:filled]
 
-    def _load(self, file: int, suffix: str, run: np.void, words: int) -> np.ndarray:
-        with (self.folder / f"{file}.{suffix}").open("rb") as stream:
-            stream.seek(2 * words * run["start"])
-            return np.frombuffer(stream.read(2 * words * run["count"]), np.uint16).reshape(-1, words)
+
+def _gather(store: np.ndarray, runs: list[np.void], start: str, words: int) -> np.ndarray:
+    return np.concatenate([store[run[start] // 2 :][: words * run["count"]] for run in runs]).reshape(
+        -1, words
+    )
 
 
 def corner_mm(grid: Grid) -> tuple[int, int]:
@@ -128,25 +133,27 @@ def open_cloud(job: Job, colours: bool = False) -> Cloud:
             raise no_overlap(name, "the area or extent")
     if colours and not any(file.coloured for file in files):
         raise no_colours(name)
-    log.info(f"Reading {sum(file.count for file in files):,} points in {len(files):,} files")
-    keep = None if wanted is None else wanted.buffer(TERRAIN_CONTEXT_M / unit_m)
-    sorter = Sorter(lattice, keep, job.scratch, colours)
-    found = [
-        result for _, result in run_tiles(sorter, list(enumerate(files)), job.scheduler, min(cores(), 4))
-    ]
+    found = sort_files(job, files, lattice, colours)
     brightest = np.array([result.brightest for result in found])
     if colours and not brightest.any():
         raise no_colours(name)
     runs = np.concatenate([result.runs for result in found])
+    runs["file"] = np.repeat(np.arange(len(found)), [len(result.runs) for result in found])
+    if wanted is not None:
+        runs = runs[
+            shapely.intersects(wanted.buffer(TERRAIN_CONTEXT_M / unit_m), run_outlines(runs, lattice))
+        ]
     if not len(runs):
         raise (
             no_overlap(name, "the area or extent")
-            if keep
+            if wanted
             else InputError(f"{name} holds only noise and withheld points. Check its classes.")
         )
     runs, footprint, density = _index(runs, lattice)
     trust = _trust(np.array([result.kinds for result in found]))
-    return Cloud(name, job.scratch, lattice, runs, trust, brightest, wanted, footprint, density)
+    return Cloud(
+        name, [result.store for result in found], lattice, runs, trust, brightest, wanted, footprint, density
+    )
 
 
 def no_colours(name: str) -> InputError:
@@ -196,6 +203,12 @@ def _trust(kinds: np.ndarray) -> np.ndarray:
         + HAS_BUILDINGS * buildings
         + HAS_VEGETATION * (buildings & (vegetation.sum() > token))
     )
+
+
+@numba.njit(nogil=True, cache=True)
+def _unseen(places: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    seen = set(earlier)
+    return np.array([place not in seen for place in places])
 
 
 @numba.njit(nogil=True, cache=True)

@@ -24,7 +24,10 @@ def classify(
     building = (height > LOWEST_ROOF_M) & ~foliage & (height > EDGE_SHARE * peak)
     tree = (height > tree_height_m) & foliage
     if image is not None:
-        brightness, leaves = image[..., :3].mean(axis=2), image[..., 3 if image.shape[2] > 3 else 1]
+        brightness, leaves = (
+            (image[..., 0] + image[..., 1] + image[..., 2]) / 3,
+            image[..., 3 if image.shape[2] > 3 else 1],
+        )
         building &= brightness > SHADOW_SHARE * cv2.dilate(blur(brightness, 1.5), disc(4))
         tree &= leaves > SHADOW_SHARE * cv2.dilate(leaves * tree, disc(5))
     building = closing(opening(building, HALF_WIDTH_PX), 2.3) & (height > LOWEST_ROOF_M)
@@ -72,8 +75,18 @@ def _snap(building: np.ndarray, foliage: np.ndarray, image: np.ndarray) -> np.nd
     """Move outlines a step towards where the roof's colour gives way to the ground's."""
     distances, shares = [], []
     for side in (building, ~building & ~foliage):
-        shares.append(blur(side, 3) + 1e-4)
-        colour = blur(image * side[..., None], 3) / shares[-1][..., None]
-        distances.append(np.sqrt(np.einsum("...k,...k", image - colour, image - colour)))
+        share, sums = (
+            _smooth_halved(v) for v in (side.astype(np.float32), cv2.copyTo(image, side.view(np.uint8)))
+        )
+        share += 1e-4
+        offsets = cv2.resize(sums / share[..., None], side.shape[::-1]) - image
+        distances.append(np.sqrt(cv2.transform(offsets * offsets, np.ones((1, image.shape[2])))))
+        shares.append(share)
     likeness = (distances[1] - distances[0]) / (distances[0] + distances[1] + 5)
-    return (blur(likeness + np.log(shares[0] / shares[1]) / 4, 1) > 0) & ~foliage
+    prior = cv2.resize(np.log(shares[0] / shares[1]), building.shape[::-1])
+    return (blur(likeness + prior / 4, 1) > 0) & ~foliage
+
+
+def _smooth_halved(values: np.ndarray) -> np.ndarray:
+    """A blur of three cells, which loses nothing at half the resolution and takes an eighth of the time."""
+    return blur(cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 1.4)

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 from rasterio.enums import Resampling
-from rasterio.io import DatasetReader
-from rasterio.windows import Window
 
 from ..errors import InputError
 from ..geo.bands import RGB, USUAL
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery, open_imagery
-from ..geo.mosaic import Mosaic, RasterFile, list_files, load_first_band
-from ..geo.region import choose_region, no_overlap, wanted_outline
+from ..geo.memory import recall
+from ..geo.mosaic import Mosaic
+from ..geo.raster_files import Patch, list_files
+from ..geo.region import Region, choose_region, no_overlap
 from ..progress import log, stage
 from ..tools.job import Job, Result
 from ..tools.source import Source
@@ -50,9 +50,7 @@ def height_labels(job: Job) -> Result:
             f"Use {COARSEST_M} m or finer."
         )
     grid = Grid(own.crs, own.unit_m, job.resolution / own.unit_m).within(own.bounds)
-    region = choose_region(
-        grid, footprint, wanted_outline(job, own.crs, surface.mosaic.files[0].crs), job.height
-    )
+    region = choose_region(grid, footprint, surface.mosaic.wanted(job), job.height)
     imagery = open_imagery(job, RULES_M) if job.imagery else None
     if imagery:
         imagery = imagery.select(USUAL if "nir" in imagery.names else RGB, "Labelling")
@@ -90,19 +88,21 @@ def _open(source: Source, height_unit: str) -> Elevations:
     return Elevations(mosaic, HEIGHT_UNITS_M.get(height_unit) or by_band or stated_height_unit(file.crs))
 
 
-def _load_plausible(
-    file: RasterFile, dataset: DatasetReader, window: Window
-) -> tuple[np.ndarray, np.ndarray]:
-    values, valid = load_first_band(file, dataset, window)
-    return values, valid & (np.abs(values[0]) < PLAUSIBLE_M) & (values[0] != -999)
+def _load_plausible(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
+    scale, offset = patch.dataset.scales[0], patch.dataset.offsets[0]
+    with np.errstate(over="ignore"):  # the nodata of 64-bit floats
+        values = patch.read([1]).astype(np.float32, copy=False) * scale + offset
+    return values, patch.unmasked() & (np.abs(values[0]) < PLAUSIBLE_M) & (values[0] != -999)
 
 
 def _is_above_ground(surface: Elevations) -> bool:
-    grid = surface.mosaic.grid
-    windows = [
-        tile & tile.window(tile.column, tile.row, 128, 128)
-        for tile in grid.tiles(max(*grid.shape, 1280) // 10)
-    ]
+    return recall(("above ground", surface.mosaic.version, surface.unit_m), lambda: _rests_on_zero(surface))
+
+
+def _rests_on_zero(surface: Elevations) -> bool:
+    grid, footprint = surface.mosaic.grid, surface.mosaic.footprint
+    tiles = Region(grid, footprint).tiles(max(int(np.sqrt(footprint.area) / grid.cell / 10), 128))
+    windows = [tile & tile.window(tile.column, tile.row, 128, 128) for tile in tiles]
     sample = np.concatenate([surface.read(window).ravel() for window in windows])
     sample = sample[~np.isnan(sample)]
     if not sample.size:

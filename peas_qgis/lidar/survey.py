@@ -15,6 +15,7 @@ from rasterio.crs import CRS
 
 from ..errors import InputError
 from ..geo.crs import crs_of
+from ..geo.memory import recall, version_of
 from ..tools.source import Source
 from .georeference import HEIGHT_UNITS_M, read_georeference, stated_height_unit
 
@@ -25,6 +26,7 @@ NEEDED = Fields.base() | Fields.Z | Fields.CLASSIFICATION | Fields.FLAGS | Field
 @dataclass(frozen=True)
 class PointFile:
     path: str
+    version: str  # of all the files that it was listed with
     crs: CRS
     height_m: float  # metres in a unit of z
     count: int
@@ -52,19 +54,25 @@ def damaged(path: str, cause: object) -> InputError:
 
 def list_survey(sources: list[Source], height_unit: str) -> list[PointFile]:
     """The files that have points. An index that QGIS made beside its source is left out."""
-    found = {Path(file.path).resolve(): file for source in sources for file in _expand(source)}
+    listed = [file for source in sources for file in _expand(source)]
+    version = version_of(listed)
+    files = recall(("survey", version, height_unit), lambda: _describe_all(listed, version, height_unit))
+    if not files:
+        raise InputError(
+            f"{sources[0]} holds no points. Choose LAS or LAZ files that do, or a folder of them."
+        )
+    return files
+
+
+def _describe_all(listed: list[Source], version: str, height_unit: str) -> list[PointFile]:
+    found = {Path(file.path).resolve(): file for file in listed}
     plain = {str(path.with_suffix("")).lower() for path in found}
     kept = [
         file
         for path, file in sorted(found.items())
         if not (str(path).lower().endswith(".copc.laz") and str(path).lower()[:-9] in plain)
     ]
-    files = [file for source in kept if (file := _describe(source, height_unit))]
-    if not files:
-        raise InputError(
-            f"{sources[0]} holds no points. Choose LAS or LAZ files that do, or a folder of them."
-        )
-    return files
+    return [file for source in kept if (file := _describe(source, version, height_unit))]
 
 
 def _expand(source: Source) -> list[Source]:
@@ -85,7 +93,7 @@ def _expand(source: Source) -> list[Source]:
         raise InputError(f"{source} is not a valid virtual point cloud. Build it again.") from error
 
 
-def _describe(source: Source, height_unit: str) -> PointFile | None:
+def _describe(source: Source, version: str, height_unit: str) -> PointFile | None:
     with _reader(source.path, Fields.base(), LazBackend.Lazrs) as reader:
         header = reader.header
         if not header.point_count:
@@ -98,7 +106,7 @@ def _describe(source: Source, height_unit: str) -> PointFile | None:
     bounds = shapely.box(*(header.mins - header.scales)[:2], *(header.maxs + header.scales)[:2])
     outline = bounds if np.isfinite(bounds.area) and bounds.intersects(first) else None
     coloured = "red" in header.point_format.dimension_names
-    return PointFile(source.path, crs, height_m, header.point_count, first, outline, coloured)
+    return PointFile(source.path, version, crs, height_m, header.point_count, first, outline, coloured)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from rasterio.enums import Resampling
 
 from ..geo.bands import RGB
-from ..geo.classes import BUILDING, NODATA, STANDARD, TREE
+from ..geo.classes import BUILDING, NODATA, STANDARD, TREE, count_codes
 from ..geo.grid import Grid
 from ..geo.mosaic import warp
 from ..geo.rasters import class_writer, raster_writer
@@ -70,7 +70,7 @@ def write_labels(
                 if name != "height":
                     values = np.nan_to_num(values, nan=NODATA if name == "labels" else 0).astype(np.uint8)
                 if name == "labels":
-                    counts += np.bincount(values.ravel(), minlength=NODATA + 1)
+                    counts += count_codes(values[0])
                 writers[name](tile, values)
     if not counts[:NODATA].any():
         raise all_blank("The input")

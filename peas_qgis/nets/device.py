@@ -3,12 +3,20 @@
 import ctypes
 import platform
 import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+import numpy as np
+import psutil
+
 from ..errors import InputError
+from ..geo.cluster import connect
 from ..progress import log
+from ..tools.job import Job
 
 if TYPE_CHECKING:
     import torch
@@ -22,12 +30,44 @@ class Device:
     label: str
     precision: str = "float32"
 
+    @property
+    def is_cuda(self) -> bool:
+        return self.name == "cuda"
+
+    def free_bytes(self) -> int:
+        import torch
+
+        return int(torch.cuda.mem_get_info()[0] if self.is_cuda else psutil.virtual_memory().available)
+
+    def upload(self, array: np.ndarray) -> "torch.Tensor":
+        """On CUDA from pinned memory, so that neither this thread nor the kernels wait for the copy."""
+        import torch
+
+        tensor = torch.from_numpy(array)
+        return tensor.pin_memory().to(self.name, non_blocking=True) if self.is_cuda else tensor.to(self.name)
+
+    def finish(self) -> None:
+        """Wait for the work on this thread's stream."""
+        import torch
+
+        if self.is_cuda:
+            torch.cuda.current_stream().synchronize()
+
+    @contextmanager
+    def side_stream(self) -> Iterator[None]:
+        """Work that overlaps the network's, and is finished on leaving."""
+        import torch
+
+        with torch.cuda.stream(torch.cuda.Stream()) if self.is_cuda else nullcontext():
+            yield
+            self.finish()
+
     def autocast(self) -> "torch.autocast":
         import torch
 
         reduced = self.precision != "float32"
         dtype = getattr(torch, self.precision) if reduced else None
-        return torch.autocast(self.name.partition(":")[0], dtype, enabled=reduced)
+        return torch.autocast(self.name, dtype, enabled=reduced)
 
 
 CPU = Device("cpu", "CPU")
@@ -35,19 +75,37 @@ CPU = Device("cpu", "CPU")
 
 def choose_device(wanted: str) -> Device:
     """The device called `wanted`, or for "auto" the best that works. The log names it."""
-    device = CPU
-    name = present_gpu() if wanted == "auto" else wanted
-    if name and name != "cpu":
-        try:
-            device = _prove(name)
-        except (RuntimeError, AssertionError) as error:  # torch asserts that it was built for CUDA
-            reason = f"The GPU ({name}) cannot be used: {str(error).strip().splitlines()[0]}."
-            remedy = "Update its driver and run the PEAS set-up again"
-            if wanted != "auto":
-                raise InputError(f"{reason} {remedy}, or set `device` to cpu.") from error
-            log.warning(f"{reason} {remedy}. This run uses the CPU.")
+    device, complaint = find_device(wanted)
+    if complaint:
+        log.warning(complaint)
     log.info(f"Device: {device.label}")
     return device
+
+
+def device_for(job: Job) -> Device | str:
+    """This machine's device or, for a cluster, the name by which each of its machines finds its own."""
+    if not job.scheduler:
+        return choose_device(job.device)
+    with connect(job.scheduler) as client:
+        found = Counter(client.run(find_device, job.device).values())
+    for (device, complaint), workers in found.items():
+        if complaint:
+            log.warning(f"On {workers} of the cluster's workers: {complaint}")
+        log.info(f"Device: {device.label}, on {workers} of the cluster's workers")
+    return str(job.device)
+
+
+def find_device(wanted: str) -> tuple[Device, str | None]:
+    """The device, and the reason if a GPU had to be passed over for it."""
+    name = present_gpu() if wanted == "auto" else wanted
+    try:
+        return _prove(name) if name and name != "cpu" else CPU, None
+    except (RuntimeError, AssertionError) as error:  # torch asserts that it was built for CUDA
+        reason = f"The GPU ({name}) cannot be used: {str(error).strip().splitlines()[0]}."
+        remedy = "Update its driver and run the PEAS set-up again"
+        if wanted != "auto":
+            raise InputError(f"{reason} {remedy}, or set `device` to cpu.") from error
+        return CPU, f"{reason} {remedy}. This run uses the CPU."
 
 
 def choose_training_device(wanted: str) -> Device:
@@ -58,7 +116,7 @@ def choose_training_device(wanted: str) -> Device:
     if device == CPU:
         native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     else:
-        native = device.name.startswith("cuda") and torch.cuda.is_bf16_supported(False)
+        native = device.is_cuda and torch.cuda.is_bf16_supported(False)
     return Device(device.name, device.label, "bfloat16" if native else "float32")
 
 

@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,16 +18,19 @@ import numpy as np
 from .. import __version__
 from ..folders import cache_folder, scratch_folder
 from ..geo.tiles import cores
-from .device import CPU, Device
+from .device import CPU, Device, find_device
 
 if TYPE_CHECKING:
     from torch import nn
 
 KEPT_NETWORKS = 2  # a warm worker keeps a land cover model and a detector ready
 KEPT_CONVERSIONS = 20
-MOST_STREAMS = 4  # each holds a tile's activations; with more cores, several share a tile
+CORES_FOR_TWO_STREAMS = 6  # each stream holds a tile's activations; with fewer cores, all share a tile
 
-_ready: dict[tuple[str, Device], Callable[[np.ndarray], Any]] = {}
+Keep = Callable[[Any], Any]
+Runner = Callable[[np.ndarray, Keep], np.ndarray]
+
+_ready: dict[tuple[str, Device], Runner] = {}
 _preparing = threading.Lock()
 
 
@@ -40,32 +44,33 @@ class Inference:
     key: str
     build: Callable[[], "nn.Module"]
     bands: int
-    device: Device
+    wanted: Device | str  # a name is looked up on the machine that runs the tile
+
+    @cached_property
+    def device(self) -> Device:
+        return find_device(self.wanted)[0] if isinstance(self.wanted, str) else self.wanted
 
     @property
     def threads(self) -> int:
-        """How many tiles to have under way: a GPU needs more of them read ahead."""
-        return min(cores(), MOST_STREAMS) if self.device == CPU else cores() + 4
+        """How many tiles to have under way: a GPU needs all the cores to read ahead of it."""
+        return _streams() + 1 + cores() // 4 if self.wanted == CPU else cores() + 4
 
-    def __call__(self, tile: np.ndarray, keep: Callable[[Any], Any] = lambda output: output) -> np.ndarray:
-        """The tile's output. `keep` picks from it while it is still on the device."""
-        output = keep(self._runner()(np.ascontiguousarray(tile)))
-        return output if isinstance(output, np.ndarray) else output.cpu().numpy()
-
-    def _runner(self) -> Callable[[np.ndarray], Any]:
+    def __call__(self, tile: np.ndarray, keep: Keep) -> np.ndarray:
+        """What `keep` picks from the tile's output, while that is still on the device."""
         with _preparing:
             if (self.key, self.device) not in _ready:
                 for stale in list(_ready)[: 1 - KEPT_NETWORKS]:
                     del _ready[stale]
                 _ready[self.key, self.device] = self._on_cpu() if self.device == CPU else self._on_gpu()
-            return _ready[self.key, self.device]
+            run = _ready[self.key, self.device]
+        return run(np.ascontiguousarray(tile), keep)
 
-    def _on_gpu(self) -> Callable[[np.ndarray], Any]:
+    def _on_gpu(self) -> Runner:
         from .batching import Batcher
 
         return Batcher(self.build(), self.device)
 
-    def _on_cpu(self) -> Callable[[np.ndarray], np.ndarray]:
+    def _on_cpu(self) -> Runner:
         # Without this, importing OpenVINO sends a usage event. With it, OpenVINO uses its own stub.
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
         import openvino
@@ -81,19 +86,19 @@ class Inference:
                 old.unlink(missing_ok=True)
                 old.with_suffix(".bin").unlink(missing_ok=True)
         settings = {
-            "NUM_STREAMS": self.threads,
+            "NUM_STREAMS": _streams(),
             "INFERENCE_NUM_THREADS": cores(),
             "ENABLE_CPU_PINNING": False,
         }
         compiled = openvino.Core().compile_model(path, "CPU", settings)
         local = threading.local()
 
-        def run(tile: np.ndarray) -> np.ndarray:
+        def run(tile: np.ndarray, keep: Keep) -> np.ndarray:
             if not hasattr(local, "request"):
                 local.request = compiled.create_infer_request()
             local.request.start_async(tile[None], share_inputs=True)
             local.request.wait()
-            return local.request.get_output_tensor().data[0].copy()
+            return np.array(keep(local.request.get_output_tensor().data[0]))
 
         return run
 
@@ -104,3 +109,7 @@ class Inference:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             traced = torch.jit.trace(self.build().eval(), example, check_trace=False)
             return openvino.convert_model(traced, example_input=example, input=[1, -1, -1, self.bands])
+
+
+def _streams() -> int:
+    return 2 if cores() >= CORES_FOR_TWO_STREAMS else 1

@@ -15,19 +15,13 @@ class Source:
     assumed_crs: str | None = None
     title: str | None = None  # for messages, in place of the path
     headers: str | None = None  # for a tile service's requests
+    capabilities: str | None = None  # a WMTS's, if its description does not say where they are
 
     @classmethod
     def parse(cls, text: str) -> "Source":
-        path, *pairs = re.split(r"\|(layername|crs|title|headers)=", text)
+        path, *pairs = re.split(r"\|(layername|crs|title|headers|capabilities)=", text)
         options = dict(zip(pairs[::2], pairs[1::2], strict=True))
-        return cls(
-            path,
-            options.get("layername"),
-            options.get("crs"),
-            None,
-            options.get("title"),
-            options.get("headers"),
-        )
+        return cls(path, options.pop("layername", None), **options)
 
     @property
     def is_service(self) -> bool:

@@ -4,20 +4,23 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from distributed import LocalCluster
-from files import features, pixels
+from files import features, pixels, save_raster
 
 import peas_qgis as peas
 from peas_qgis.analysis.matching import match
 from peas_qgis.cars.detector import open_detector
 from peas_qgis.cars.soft_labels import read_rows
 from peas_qgis.geo.tiles import run_tiles
+from peas_qgis.landcover.mapping import TASK, inference_of
 from peas_qgis.nets.batching import Batcher
 from peas_qgis.nets.device import CPU, Device, choose_device
+from peas_qgis.nets.modelfile import load_model
 
 
 class Cramped(torch.nn.Module):
@@ -39,10 +42,19 @@ def test_waiting_tiles_are_batched_and_the_batch_shrinks_when_memory_runs_out():
     network = Cramped()
     batcher, tiles = Batcher(network, CPU), [np.full((4 + n // 20, 4, 3), n, np.uint8) for n in range(24)]
     with ThreadPoolExecutor(8) as pool:
-        assert [output[0, 0, 0] for output in pool.map(batcher, tiles)] == list(range(0, 48, 2))
+        assert [output[0, 0, 0] for output in pool.map(batcher, tiles, [torch.clone] * 24)] == list(
+            range(0, 48, 2)
+        )
     assert max(network.batches) > 2 >= max(network.batches[-5:])
-    with pytest.raises(torch.OutOfMemoryError):
-        batcher(np.zeros((9, 9, 3), np.uint8))
+    with pytest.raises(peas.InputError, match="does not fit in the memory of CPU.* lower `tile_size`"):
+        batcher(np.zeros((9, 9, 3), np.uint8), torch.clone)
+
+
+def test_no_part_of_a_network_stays_behind_when_it_moves_to_another_device(model):
+    mapper = inference_of(load_model(Path(model), TASK), CPU)
+    for inference, shape in [(mapper, (2, 2, 64, 96)), (open_detector(None, CPU).inference, (2, 16 * 24, 6))]:
+        tiles = torch.zeros(2, 64, 96, inference.bands, dtype=torch.uint8, device="meta")
+        assert inference.build().eval().to("meta")(tiles).shape == shape
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -104,3 +116,11 @@ def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(
     np.testing.assert_allclose(
         features(found["output"]).centres(), features(cars).centres(), atol=0.01, rtol=0
     )
+    assert "Device: CPU, on " in caplog.text or torch.cuda.is_available()
+
+
+def test_a_cluster_refuses_a_jpeg_that_is_cut_short_as_one_machine_does(cluster, town, tmp_path):
+    path = save_raster(tmp_path / "a.jpg", pixels(town / "imagery.tif")[:3], 0.25)
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(peas.InputError, match="a.jpg cannot be read"):
+        peas.detect_cars(imagery=path, output=tmp_path / "a.gpkg", scheduler=cluster.scheduler_address)

@@ -51,6 +51,15 @@ def test_a_padded_window_has_its_margin_and_lies_on_whole_strides(grid, margin, 
     assert [n % stride for n in (window.column, window.row, window.width, window.height)] == [0] * 4
 
 
+@given(grids, st.integers(3, 70), st.lists(st.tuples(sizes, sizes), min_size=1, max_size=4))
+def test_a_regions_tiles_are_those_that_touch_it_in_order(grid, size, places):
+    outline = shapely.union_all(
+        shapely.buffer(shapely.points(grid.to_map(np.array(places))), 9.1 * grid.cell)
+    )
+    touching = [tile for tile in grid.tiles(size) if outline.intersects(tile.outline.buffer(-grid.cell / 4))]
+    assert Region(grid, outline).tiles(size) == touching
+
+
 def test_tiles_outside_the_area_are_not_visited():
     grid = Grid(UTM, 1, 1, width=100, height=100)
     region = Region(grid, shapely.box(0, -10, 10, 0) | shapely.box(90, -100, 100, -90))

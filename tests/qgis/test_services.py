@@ -1,21 +1,28 @@
 """Tile services, on a server that the test starts on loopback."""
 
 import base64
+import json
 import re
+import threading
+import time
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
+from urllib.request import ProxyHandler, build_opener
 
+import processing
 import pytest
 from osgeo import gdal
 from qgis import core
 from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsRasterLayer
+from qgis.PyQt.QtCore import QDateTime, QSize
 
 HALF = 20_037_508.342789244
 EXTENT = "500000,500200,4999800,5000000 [EPSG:32631]"
 KEY = "open-sesame"
+METHODS = ["MatchUsingWholeRange", "MatchExactUsingEndOfRange", "FindClosestMatchToStartOfRange"]
 WMS, WMTS, LEVEL = (
     (Path(__file__).parent / "capabilities" / f"{name}.xml").read_text()
     for name in ("wms", "wmts", "wmts_level")
@@ -41,12 +48,18 @@ def render(path, crs, bounds, size):
 
 @pytest.fixture(scope="module")
 def url(town):
-    asked = Counter()
+    asked, drawing, waiting = Counter(), threading.Lock(), []
+    seen = {"times": [], "crowds": []}
 
     class Tiles(BaseHTTPRequestHandler):
         def do_GET(self):
-            asked[self.path] += 1
-            status, content = self.answer(f"http://{self.headers['Host']}")
+            waiting.append(self)
+            time.sleep(0.02)
+            with drawing:
+                asked[self.path] += 1
+                seen["crowds"].append(len(waiting))
+                status, content = self.answer(f"http://{self.headers['Host']}")
+            waiting.remove(self)
             self.send_response(status)
             self.send_header("Content-Type", "text/xml" if content.startswith(b"<") else "image/png")
             self.end_headers()
@@ -54,6 +67,12 @@ def url(town):
 
         def answer(self, url):
             query = {name.upper(): value for name, value in parse_qsl(urlsplit(self.path).query)}
+            if self.path == "/seen":
+                report = json.dumps(seen).encode()
+                seen.update(times=[], crowds=[])
+                return 200, report
+            seen["times"] += [query["TIME"]] if "TIME" in query else []
+            imagery = town / ("imagery_later.tif" if query.get("TIME", "") >= "2026" else "imagery.tif")
             if self.path.startswith("/wmts"):
                 return 200, WMTS.format(
                     url=url,
@@ -62,9 +81,8 @@ def url(town):
                     ),
                 ).encode()
             if query.get("REQUEST") == "GetMap":
-                name = "imagery_later.tif" if query.get("TIME", "").startswith("2026") else "imagery.tif"
                 return 200, render(
-                    town / name,
+                    imagery,
                     query["CRS"],
                     [*map(float, query["BBOX"].split(","))],
                     (int(query["WIDTH"]), int(query["HEIGHT"])),
@@ -86,19 +104,23 @@ def url(town):
             if mood == "patchy" and odd:
                 return 204, b""
             west, north = int(column) * side - HALF, HALF - int(row) * side
-            return 200, render(
-                town / "imagery.tif", "EPSG:3857", (west, north - side, west + side, north), (256, 256)
-            )
+            return 200, render(imagery, "EPSG:3857", (west, north - side, west + side, north), (256, 256))
 
         def log_message(self, *_):
             pass
 
     # In a process of its own, since QGIS waits for capabilities without letting Python's threads run.
-    with HTTPServer(("127.0.0.1", 0), Tiles) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as server:
         process = get_context("fork").Process(target=server.serve_forever, daemon=True)
         process.start()
         yield f"http://127.0.0.1:{server.server_port}"
         process.kill()
+
+
+def seen(url):
+    """The times that were asked for, and how many requests were under way at each, since the last look."""
+    with build_opener(ProxyHandler({})).open(f"{url}/seen") as answer:
+        return json.load(answer)
 
 
 def xyz(url, mood, extra=""):
@@ -116,7 +138,9 @@ def f1(run, town, imagery, truth="cars.geojson", feedback=None):
 
 def test_xyz_is_scanned_at_the_zoom_that_suits_the_model_and_failed_requests_are_retried(run, town, url):
     feedback = QgsProcessingFeedback()
+    seen(url)
     assert f1(run, town, xyz(url, "flaky"), feedback=feedback) > 0.9
+    assert 2 <= max(seen(url)["crowds"]) <= 4
     assert "tiles at 0.21 m" in feedback.textLog()
 
 
@@ -127,14 +151,62 @@ def test_the_layers_authentication_is_used(run, town, url, qgis):
     login.setConfigMap({"username": "me", "password": KEY})
     _, stored = manager.storeAuthenticationConfig(login)
     assert f1(run, town, xyz(url, "locked", f"&authcfg={stored.id()}")) > 0.9
+    assert f1(run, town, xyz(url, "locked", f"&username=me&password={KEY}")) > 0.9
 
 
-def test_wmts_and_wms_with_its_time(run, town, url):
-    wmts = "crs=EPSG:3857&format=image/png&layers=ortho&styles=plain&tileMatrixSet=web"
-    wmts += f"&url={url}/wmts/WMTSCapabilities.xml"
-    wms = f"crs=EPSG:32631&format=image/png&layers=ortho&styles&time=2026-06-01T00:00:00Z&url={url}/wms"
-    assert f1(run, town, QgsRasterLayer(wmts, "WMTS", "wms")) > 0.9
-    assert f1(run, town, QgsRasterLayer(wms, "WMS", "wms"), "cars_later.geojson") > 0.9
+def wmts(url, extra=""):
+    uri = "crs=EPSG:3857&format=image/png&layers=ortho&styles=plain&tileMatrixSet=web"
+    return QgsRasterLayer(f"{uri}&url={url}/wmts/WMTSCapabilities.xml{extra}", "WMTS", "wms")
+
+
+def wms(url, extra=""):
+    return QgsRasterLayer(
+        f"crs=EPSG:32631&format=image/png&layers=ortho&styles&url={url}/wms{extra}", "WMS", "wms"
+    )
+
+
+def test_wmts_and_wms_with_their_times(run, town, url):
+    assert f1(run, town, wmts(url)) > 0.9
+    assert f1(run, town, wmts(url, "&tileDimensions=Time%3D2026-06-01"), "cars_later.geojson") > 0.9
+    assert f1(run, town, wms(url, "&time=2026-06-01T00:00:00Z"), "cars_later.geojson") > 0.9
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("service", [wms, wmts])
+def test_a_layer_that_follows_the_temporal_controller_is_asked_for_the_time_that_qgis_draws(
+    url, service, method
+):
+    times = "&type=wmst&temporalSource=provider&timeDimensionExtent=2020-06-01T00:00:00Z,2026-06-01T00:00:00Z"
+    layer = service(url, times)
+    layer.temporalProperties().setIsActive(True)
+    layer.temporalProperties().setIntervalHandlingMethod(
+        getattr(core.Qgis.TemporalIntervalMatchMethod, method)
+    )
+    span = core.QgsDateTimeRange(
+        *(QDateTime.fromString(f"{y}-09-01T00:00:00Z", "yyyy-MM-ddThh:mm:sst") for y in (2026, 2027))
+    )
+    canvas, context = core.QgsMapSettings(), core.QgsProcessingContext()
+    canvas.setLayers([layer])
+    canvas.setDestinationCrs(core.QgsCoordinateReferenceSystem("EPSG:32631"))
+    canvas.setOutputSize(QSize(64, 64))
+    west = 500_000 + 60 * METHODS.index(method)  # or QGIS would draw from its cache
+    canvas.setExtent(core.QgsRectangle(west, 4999980, west + 20, 5000000))
+    canvas.setIsTemporal(True)
+    canvas.setTemporalRange(span)
+    context.setCurrentTimeRange(span)
+    seen(url)
+    drawing = core.QgsMapRendererSequentialJob(canvas)
+    drawing.start()
+    drawing.waitForFinished()
+    drawn = set(seen(url)["times"])
+    arguments = {
+        "IMAGERY": layer,
+        "EXTENT": "500000,500020,4999980,5000000 [EPSG:32631]",
+        "OUTPUT": "TEMPORARY_OUTPUT",
+    }
+    processing.run("peas:detectcars", arguments, context=context)
+    assert len(drawn) == 1
+    assert set(seen(url)["times"]) == drawn
 
 
 def test_a_blank_tile_is_unscanned_ground(run, url):

@@ -1,0 +1,188 @@
+"""What changes at the size of a city: wide files, long layers, endless patches and batches of rows."""
+
+import struct
+
+import numpy as np
+import psutil
+import pytest
+import rasterio.shutil
+import shapely
+from files import UTM, box, extent, features, load_points, save_layer, save_points, save_raster
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+import peas_qgis as peas
+from peas_qgis.analysis.matching import match
+from peas_qgis.cars.boxes import corners, suppress
+from peas_qgis.cars.detector import load_detector_model
+from peas_qgis.cars.lessons import MOST_LABELLED_SHEETS, SHEET_PX, _choose_tiles
+from peas_qgis.geo.classes import ClassRaster
+from peas_qgis.geo.grid import Grid
+from peas_qgis.geo.imagery import open_imagery
+from peas_qgis.geo.region import Region
+from peas_qgis.geo.tiles import run_tiles
+from peas_qgis.geo.vectors import BATCH, Layer, write_layer
+from peas_qgis.landcover.polygons import MOST_VERTICES, write_polygons
+from peas_qgis.sample.town import NORTH, WEST
+from peas_qgis.tools.job import Job
+from peas_qgis.tools.source import Source
+
+seeds = st.integers(0, 2**31)
+
+
+def bytes_read():
+    return psutil.Process().io_counters().read_chars
+
+
+def test_a_wide_file_that_is_stored_in_rows_is_decoded_once_and_not_for_each_tile(tmp_path):
+    image = np.random.default_rng(0).integers(1, 255, (3, 700, 12_000), np.uint8)
+    path, mask = save_raster(tmp_path / "a.tif", image, compress="lzw"), np.ones(image.shape[1:], bool)
+    mask[300:400, 5000:7000] = False
+    with rasterio.open(path, "r+") as dataset:
+        dataset.write_mask(mask)
+    imagery, before = open_imagery(Job(imagery=[Source(str(path))], bands=None)), bytes_read()
+    with rasterio.Env(GDAL_CACHEMAX=2**20):
+        for tile, read in run_tiles(imagery.read, list(imagery.grid.tiles(500)), threads=4):
+            part = imagery.grid.slices(tile)
+            assert (read.valid == mask[part]).all()
+            assert (read.pixels == image[:, *part].transpose(1, 2, 0))[read.valid].all()
+    assert bytes_read() - before < 1.5 * path.stat().st_size
+
+
+def test_ground_between_distant_districts_takes_no_room_in_the_output(tmp_path):
+    (tmp_path / "heights").mkdir()
+    heights = np.zeros((200, 200), np.float32)
+    heights[50:100, 50:100] = 8
+    for name, offset in [("a", 0), ("b", 10_000)]:
+        corner = rasterio.transform.from_origin(WEST + offset, NORTH - offset, 0.5, 0.5)
+        save_raster(tmp_path / "heights" / f"{name}.tif", heights, transform=corner)
+    result = peas.height_labels(height=tmp_path / "heights", output=tmp_path / "labels.tif")
+    assert result["building_m2"] == pytest.approx(2 * 25**2, rel=0.05)
+    assert (tmp_path / "labels.tif").stat().st_size < 100_000
+
+
+@pytest.mark.parametrize("change", ["values", "values behind a VRT", "world file"])
+def test_a_raster_that_changes_between_two_runs_is_read_afresh(tmp_path, change):
+    def tree_m2():
+        result = peas.summarise_zones(zones=zones, map=f"{path}|crs=EPSG:32631", output=tmp_path / "out.gpkg")
+        fields = features(result["output"]).fields
+        return fields.get("tree_m2", fields.get("class_7_m2"))[0]
+
+    zones, codes = save_layer(tmp_path / "zones.gpkg", [box(0, 0, 10, 10)]), np.ones((10, 10), np.uint8)
+    path = tile = save_raster(tmp_path / "tile.tif", codes, profile="baseline", tfw=True, crs=None)
+    (tmp_path / "tile.tif.aux.xml").unlink(missing_ok=True)
+    if "VRT" in change:
+        rasterio.shutil.copy(tile, path := tmp_path / "all.vrt", "VRT")
+    assert tree_m2() == 25
+    if change == "world file":
+        (tmp_path / "tile.tfw").write_text(f"1\n0\n0\n-1\n{WEST + 0.5}\n{NORTH - 0.5}\n")
+    else:
+        save_raster(tile, np.triu(7 * codes))
+    assert tree_m2() == pytest.approx(100 if change == "world file" else 55 / 4)
+
+
+def test_rows_of_a_batch_decode_a_point_cloud_once_unless_it_changes(town, tmp_path):
+    def label(west):
+        before = bytes_read()
+        result = peas.lidar_labels(points=path, extent=extent(west, 0, 50, 100), output=tmp_path / "a.tif")
+        return result["tree_m2"] + result["building_m2"], bytes_read() - before
+
+    points = load_points(*(town / "survey").iterdir())
+    path = save_points(tmp_path / "town.las", **points)
+    label(0)
+    standing, read = label(50)
+    assert standing > 100
+    assert read < path.stat().st_size / 4
+    save_points(path, **points | {"z": 0 * points["z"]})
+    assert label(50)[0] == 0
+
+
+def test_a_survey_that_the_disk_cannot_hold_is_refused_at_once(tmp_path):
+    path = save_points(tmp_path / "a.laz", *np.random.default_rng(0).random((3, 60_000)))
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<Q", content, 247, 10**14)  # the header's count of points
+    path.write_bytes(content)
+    with pytest.raises(peas.InputError, match=r"takes 1,200,000\.0 GB .* free"):
+        peas.lidar_labels(points=path, output=tmp_path / "a.tif")
+
+
+def test_a_layer_of_several_batches_keeps_its_order_and_its_nulls_through_every_tool(tmp_path):
+    count = 2 * BATCH + 5
+    image = np.full((3, 400, 400), 90, np.uint8)
+    image[0, :, 200:] = 220
+    x, y = np.random.default_rng(0).uniform(5, [35, 95], (count, 2)).T
+    x[1::2] += 60  # every other one is on the red half
+    boxes = shapely.box(WEST + x - 2, NORTH - y - 0.9, WEST + x + 2, NORTH - y + 0.9)
+    boxes[BATCH] = shapely.Polygon()
+    numbers = np.ma.array(np.arange(count), mask=np.arange(count) == BATCH + 1)
+    write_layer(tmp_path / "cars.gpkg", "cars", Layer(boxes, UTM, {"number": numbers}), "Polygon", {})
+    output = save_layer(tmp_path / "project.gpkg", [box(0, 0, 50, 100), box(50, 0, 50, 100)], layer="zones")
+
+    named = peas.subtype_cars(
+        imagery=save_raster(tmp_path / "a.tif", image, 0.25), cars=tmp_path / "cars.gpkg", output=output
+    )["output"]
+    fields = features(named).fields
+    assert fields["number"].tolist() == numbers.tolist()
+    assert ((fields["colour"] == "red") == np.arange(count) % 2).all()
+    summary = peas.summarise_zones(
+        zones=f"{output}|layername=zones", cars=named, output=tmp_path / "zones.gpkg"
+    )
+    fields = features(summary["output"]).fields
+    assert (fields["cars"].tolist(), fields["cars_red"].tolist()) == ([count // 2] * 2, [0, count // 2])
+
+
+@given(seeds)
+def test_matching_in_lots_is_as_good_as_matching_all_at_once(seed):
+    found, true = np.random.default_rng(seed).uniform(0, 100, (2, 600, 2))
+    costs = cdist(found, true)
+    best = costs[linear_sum_assignment(np.where(costs <= 2, costs, 10_000))]
+    np.testing.assert_allclose(np.sort(costs[match(found, true, 2)]), np.sort(best[best <= 2]))
+
+
+@given(seeds, st.integers(0, 150))
+def test_duplicates_are_suppressed_as_if_one_box_at_a_time(seed, count):
+    rng = np.random.default_rng(seed)
+    boxes, scores = rng.uniform([-30, -30, 10, 5, -1], [90, 90, 40, 10, 2], (count, 5)), rng.random(count)
+    reach, owners = shapely.polygons(corners(boxes * [1, 1, 1.2, 1.15, 1])), np.full(count, -1)
+    for best in np.argsort(-scores):
+        if owners[best] < 0:
+            owners[(owners < 0) & shapely.contains_xy(reach[best], *boxes[:, :2].T)] = best
+    _, kept, group = suppress(boxes, scores)
+    assert (kept[group] == owners).all()
+
+
+def polygons_of(codes, folder, *tile_px):
+    mapped = ClassRaster(Source(str(save_raster(folder / "map.tif", codes))))
+    (folder / "map.gpkg").unlink(missing_ok=True)
+    write_polygons(mapped, Region(mapped.grid, mapped.mosaic.footprint), folder / "map.gpkg", {}, *tile_px)
+    return features(folder / "map.gpkg").geometries
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_polygons_do_not_depend_on_the_tiles(tmp_path, seed):
+    codes = gaussian_filter(np.random.default_rng(seed).random((3, 150, 170)), (0, 2, 2)).argmax(axis=0)
+    whole, tiled = (polygons_of(codes.astype(np.uint8), tmp_path, size) for size in (512, 19))
+    assert sorted(shapely.area(tiled)) == sorted(shapely.area(whole))
+    assert shapely.union_all(tiled).equals(shapely.union_all(whole))
+
+
+def test_a_patch_without_end_comes_in_pieces_that_meet_exactly(tmp_path):
+    clearings = np.arange(2000) % 10 > 4
+    pieces = polygons_of((~np.outer(clearings[:1005], clearings[:1995])).astype(np.uint8), tmp_path)
+    forest = shapely.union_all(pieces)
+    assert len(pieces) > 1
+    assert shapely.get_num_coordinates(pieces).max() < 2 * MOST_VERTICES
+    assert (forest.geom_type, len(forest.interiors)) == ("Polygon", 100 * 199)
+    assert forest.area == pytest.approx(shapely.area(pieces).sum(), abs=1e-6)
+
+
+def test_a_detector_always_learns_from_the_checked_area_however_many_labels_lie_around_it():
+    grid = Grid(UTM, 1, load_detector_model(None).resolution_m).within(extent(0, 0, 6000, 6000))
+    rng, checked = np.random.default_rng(0), Region(grid, box(3000, 3000, 300, 300))
+    centres = grid.to_map(rng.uniform(0, grid.width, (50_000, 2)))
+    chosen = _choose_tiles(Region(grid, grid.outline), checked, centres, rng)
+    assert set(checked.tiles(SHEET_PX)) <= set(chosen)
+    assert len(chosen) == MOST_LABELLED_SHEETS
