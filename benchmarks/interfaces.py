@@ -90,22 +90,21 @@ def batch() -> None:
     peas.lidar_labels(**one_file, output=WORK / "labels.tif")
     cases += [
         ("`lidar-labels`, in one file of 1.5 km²", "lidar-labels", one_file, WORK / "labels.tif"),
-        ("`detect-cars`, in 1,024 files", "detect-cars", {"imagery": tiles}, tiles / "0_0.tif"),
+        ("`detect-cars`, in 1,024 files", "detect-cars", {"imagery_folder": tiles}, tiles / "0_0.tif"),
     ]
-    rows = []
-    for title, tool, arguments, raster in cases:
-        whole, *parts = (
-            (tool, arguments | {"extent": extent, "output": "TEMPORARY_OUTPUT"}) for extent in extents(raster)
-        )
+    table(
+        ["1 km²", "One run (s)", "50 extents (s)", "Extra for a row (s)"],
+        ((title, *in_rows(tool, given, raster)) for title, tool, given, raster in cases),
+    )
 
-        # In between, a run without an extent makes the worker forget the points that it has sorted.
-        reset = (
-            "lidar-statistics",
-            {"points": min((town_of(2) / "survey").iterdir()), "output": "TEMPORARY_OUTPUT"},
-        )
-        _, _, one, _, *each = through_processing([parts[0], reset, whole, reset, *parts])["seconds"]
-        rows.append((title, one, sum(each), (sum(each) - one) / len(each)))
-    table(["1 km²", "One run (s)", "50 extents (s)", "Extra for a row (s)"], rows)
+
+def in_rows(tool: str, arguments: dict[str, Any], raster: Path) -> tuple[float, float, float]:
+    temporary = {"output": "TEMPORARY_OUTPUT"}
+    whole, *parts = ((tool, arguments | temporary | {"extent": extent}) for extent in extents(raster))
+    # A run with no extent makes the worker forget the points that it has sorted.
+    reset = "lidar-statistics", {"points": min((town_of(2) / "survey").iterdir())} | temporary
+    _, _, one, _, *each = through_processing([parts[0], reset, whole, reset, *parts])["seconds"]
+    return one, sum(each), (sum(each) - one) / len(each)
 
 
 def extents(raster: Path) -> list[str]:

@@ -42,4 +42,8 @@ def _unwrap(wrapped: Callable[[], Any]) -> Any:
 
 
 def _apply(compute: Callable[[Any], Any], tile: Any) -> Any:
-    return compute(tile)
+    try:
+        return compute(tile)
+    except InputError as error:
+        message = str(error)
+    raise InputError(message)  # afresh, since Dask turns an error whose cause it cannot send into a plain one

@@ -22,7 +22,7 @@ from peas_qgis.cars.lessons import open_lesson
 from peas_qgis.cars.teaching import Sightings, label_sheet
 from peas_qgis.cars.yolo import restore_network, scan_with
 from peas_qgis.geo.classes import ClassRaster
-from peas_qgis.geo.outlines import on_map, trace
+from peas_qgis.geo.outlines import on_map, trace_mask
 from peas_qgis.nets.device import CPU
 from peas_qgis.nets.modelfile import load_model
 from peas_qgis.sample.town import write_town
@@ -266,7 +266,7 @@ def test_the_users_colour_wins_whichever_field_they_corrected(town, tmp_path):
 def test_other_objects_are_learnt_at_a_resolution_that_suits_them(town, tmp_path):
 
     grid = ClassRaster(Source(str(town / "truth.tif"))).grid
-    outlines = on_map(trace(pixels(town / "truth.tif")[0], pixels(town / "truth.tif")[0] == 2, grid)[0], grid)
+    outlines = on_map(shapely.get_parts(trace_mask(pixels(town / "truth.tif")[0] == 2, grid)), grid)
     houses = outlines[(shapely.area(outlines) > 40) & (shapely.area(outlines) < 200)]
     labels, area = (
         save_layer(tmp_path / "l.gpkg", houses, kind=["House"] * len(houses)),

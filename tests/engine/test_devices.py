@@ -2,8 +2,11 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +53,8 @@ def test_waiting_tiles_are_batched_and_the_batch_shrinks_when_memory_runs_out():
         batcher(np.zeros((9, 9, 3), np.uint8), torch.clone)
 
 
-def test_no_part_of_a_network_stays_behind_when_it_moves_to_another_device(model):
+def test_no_part_of_a_network_stays_behind_when_it_moves_to_another_device(model, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which "meta" lacks
     mapper = inference_of(load_model(Path(model), TASK), CPU)
     for inference, shape in [(mapper, (2, 2, 64, 96)), (open_detector(None, CPU).inference, (2, 16 * 24, 6))]:
         tiles = torch.zeros(2, 64, 96, inference.bands, dtype=torch.uint8, device="meta")
@@ -69,6 +73,19 @@ def test_the_gpus_path_gives_the_cpus_cars_even_in_reduced_precision(town, preci
 def test_a_gpu_that_cannot_be_used_is_reported_with_the_reason():
     with pytest.raises(peas.InputError, match=r"The GPU \(cuda\) cannot be used: \w+"):
         choose_device("cuda")
+
+
+def test_the_gpu_benchmark_runs_without_pyogrio_and_sahi():
+    code = "import runpy, sys; sys.modules.update(pyogrio=None, sahi=None)\n"
+    code += "runpy.run_module('benchmarks.gpu', run_name='__main__')"
+    done = subprocess.run(
+        [sys.executable, "-c", code, "--cpu"],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "unsaved" in done.stdout
 
 
 def test_tiles_come_back_in_order_with_few_under_way():
