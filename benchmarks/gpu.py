@@ -67,6 +67,7 @@ def main(device: Device, blocks: int, copies: int, steps: int | None) -> None:
     model, km2 = town / "model.peas", copies * blocks**2 / 100
     coarse, fine = (restyle(town / "imagery.tif", f"gpu-{blocks}-{m}", resolution_m=m) for m in (0.5, 0.3))
     given = {"imagery": coarse, "labels": town / "truth.tif", "encoder": "none", "device": device.name}
+    peas.train_land_cover(**given, steps=1, buffer=1, output=model)  # as a warm worker has
     training = timed(peas.train_land_cover, **given, steps=steps, output=model)
 
     # These also load both networks, as a warm worker has them.

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
@@ -38,6 +40,11 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
             note.unlink()
     note.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def nameless_file() -> IO[bytes]:
+    """A file on disk that goes when it is closed, even if the process is killed."""
+    return tempfile.TemporaryFile(dir=cache_folder("scratch"))
 
 
 def clear_abandoned() -> None:

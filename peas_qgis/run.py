@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
@@ -19,6 +20,7 @@ LIBRARY_CACHES = {
     "MPLCONFIGDIR": "matplotlib",
     "TORCHINDUCTOR_CACHE_DIR": "torch",
 }
+OPEN_FILES = 4096  # each thread keeps a few of each input's tiles open, and macOS starts with 256
 BLOCK_CACHE_BYTES = 12 * 2**20  # for each core: a tile's worth, since few blocks are read twice
 GDAL_SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # listing a folder of a thousand tiles for each of them
@@ -31,6 +33,7 @@ def run(tool: Tool, arguments: dict[str, Any]) -> Result:
     _apply_crs(tool, values)
     targets = check_outputs(tool, values)
     clear_abandoned()
+    _allow_open_files()
     for variable, name in LIBRARY_CACHES.items():
         os.environ.setdefault(variable, str(cache_folder(name)))
     import rasterio
@@ -51,6 +54,15 @@ def run(tool: Tool, arguments: dict[str, Any]) -> Result:
             name: publish(drafts[name], path) for name, path in targets.items() if drafts[name].exists()
         }
     return {**published, **figures}
+
+
+def _allow_open_files() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < OPEN_FILES else OPEN_FILES, hard))
 
 
 def _apply_crs(tool: Tool, values: dict[str, Any]) -> None:

@@ -28,7 +28,8 @@ def assess_points(job: Job, mapped: ClassRaster, region: Region, points: Layer, 
         raise InputError(f"No point of {job.reference} has a class yet. Fill in its class field first.")
     centres, said = points.centres(), np.full(len(points), NODATA)
     for span, members in region.group(centres, 256):
-        columns, rows = span.to_cells(centres[members]).astype(int).T
+        cells = np.floor(region.grid.to_cells(centres[members])).astype(int)
+        columns, rows = (cells - cells.min(axis=0)).T
         said[members] = mapped.read(span)[rows, columns]
     codes, names = list(mapped.names), list(mapped.names.values())
     counts = confusion(said, true, NODATA)[np.ix_(codes, codes)]

@@ -14,11 +14,15 @@ def connect(scheduler: str) -> Any:
     try:
         from distributed import Client
 
-        return Client(scheduler, timeout=10, set_as_default=False)
+        client = Client(scheduler, timeout=10, set_as_default=False)
     except ImportError as error:
         raise InputError("`scheduler` needs Dask. Install the package `distributed`.") from error
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler}. Check `scheduler`.") from error
+    if not client.nthreads():
+        log.info("The cluster has no workers yet. Waiting for one")
+        client.wait_for_workers(1)
+    return client
 
 
 @contextmanager
@@ -27,9 +31,6 @@ def cluster_runner(
 ) -> Iterator[tuple[Callable[[Any], Any], int]]:
     """A function that starts a tile and gives its future, and how many tiles keep the cluster busy."""
     with connect(scheduler) as client:
-        if not client.nthreads():
-            log.info("The cluster has no workers yet. Waiting for one")
-            client.wait_for_workers(1)
         slots = sum(client.nthreads().values())
         log.info(f"Cluster: {slots} threads")
         # Sent once, and as a task rather than as data, so that it outlives the worker that holds it.

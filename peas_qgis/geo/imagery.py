@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..tools.job import Job
 from ..tools.source import Source
 from .bands import RGB, Bands, resolve_bands
-from .collar import find_collar
+from .collar import in_collar
 from .crs import reproject_outline
 from .grid import Grid
 from .memory import recall
@@ -143,14 +143,8 @@ class Imagery:
                 reach = round(NARROWEST_HOLE_M / self.grid.cell_m) | 1
                 holes = cv2.morphologyEx(holes.view(np.uint8), cv2.MORPH_OPEN, np.ones((reach, reach))) > 0
             valid &= ~holes
-        if collar := recall(
-            ("collar", self.version, patch.file.path),
-            lambda: find_collar(
-                dataset, list(self.bands.numbers.values()), self.bands.white, self.grid.cell_m
-            ),
-        ):
-            valid &= ~collar.covers(values, dataset, patch.window)
-        return valid
+        numbers = list(self.bands.numbers.values())
+        return valid & ~in_collar(patch, values, numbers, self.bands.white, self.grid.cell_m)
 
 
 def open_imagery(job: Job, resolution_m: float | None = None) -> Imagery:

@@ -5,41 +5,63 @@ import os
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from ..tools.source import Source
 
 Answer = TypeVar("Answer")
 
-MOST_ANSWERS = 256
 
-_answers: dict[Hashable, Any] = {}  # the longest unused first
-_lock = threading.Lock()
+class Memory:
+    """The answers that were last used. Threads that ask the same question share one working out."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._answers: dict[Hashable, Future[Any]] = {}  # the longest unused first
+        self._lock = threading.Lock()
+
+    def ask(self, question: Hashable, work_out: Callable[[], Answer]) -> Future[Answer]:
+        """Work the answer out now, unless it is known or another thread is at it."""
+        with self._lock:
+            new = question not in self._answers
+            answer = self._answers[question] = Future() if new else self._answers.pop(question)
+            if len(self._answers) > self._size:
+                del self._answers[next(iter(self._answers))]
+        if new:
+            try:
+                answer.set_result(work_out())
+            except BaseException as error:
+                with self._lock:
+                    self._answers.pop(question, None)
+                answer.set_exception(error)
+                raise
+        return answer
 
 
-def version_of(sources: Sequence[Source]) -> str:
-    """A fingerprint that changes with any of these files, their sidecars, or how they are to be read."""
-    if not all(os.path.exists(source.path) for source in sources):
-        return uuid.uuid4().hex  # nothing tells whether what is behind one of GDAL's own names has changed
-    stems = {os.path.basename(source.path).partition(".")[0] for source in sources}
-    states = sorted(
-        (entry.path, (state := entry.stat()).st_size, state.st_mtime_ns, state.st_ctime_ns)
-        for folder in {os.path.dirname(os.path.abspath(source.path)) for source in sources}
-        for entry in os.scandir(folder)
-        if entry.name.partition(".")[0] in stems and entry.is_file()
-    )
-    return hashlib.sha256(ascii((sources, states)).encode()).hexdigest()
+_memory = Memory(256)
 
 
 def recall(question: Hashable, work_out: Callable[[], Answer]) -> Answer:
     """The answer from last time, if there was one. The question must hold its inputs' versions."""
-    with _lock:
-        if question in _answers:
-            answer = _answers[question] = _answers.pop(question)
-            return answer
-    answer = work_out()
-    with _lock:
-        _answers[question] = answer
-        if len(_answers) > MOST_ANSWERS:
-            del _answers[next(iter(_answers))]
-    return answer
+    return _memory.ask(question, work_out).result()
+
+
+def version_of(sources: Sequence[Source]) -> str:
+    """A fingerprint that changes with any of these files, their sidecars, or how they are to be read."""
+    paths = {os.path.abspath(source.path) for source in sources}
+    if not all(map(os.path.exists, paths)):
+        return uuid.uuid4().hex  # nothing tells whether what is behind one of GDAL's own names has changed
+    stems = {_stem(os.path.basename(path)) for path in paths}
+    for folder in {os.path.dirname(path) for path in paths}:
+        paths |= {
+            entry.path for entry in os.scandir(folder) if _stem(entry.name) in stems and entry.is_file()
+        }
+    states = [
+        ((state := os.stat(path)).st_size, state.st_mtime_ns, state.st_ctime_ns) for path in sorted(paths)
+    ]
+    return hashlib.sha256(ascii((sources, states)).encode()).hexdigest()
+
+
+def _stem(name: str) -> str:
+    return name.casefold().partition(".")[0]

@@ -21,10 +21,10 @@ from .crs import reproject, reproject_outline, working_crs
 from .grid import SNAP, Grid
 from .memory import recall
 from .raster_files import Patch, RasterFile, reading
-from .region import wanted_outline
+from .region import Region, wanted_outline
 from .strips import Strips
 
-OPEN_FILES = 6  # for each thread; macOS allows a process 256
+OPEN_FILES = 6  # for each thread
 
 Load = Callable[[Patch], tuple[np.ndarray, np.ndarray]]  # values (band, row, column), and which are valid
 
@@ -71,6 +71,8 @@ class Mosaic:
                     new, good = self._read_part(file, part, load, resampling)
                 rows, columns = grid.slices(part)
                 good = good & ~valid[rows, columns]
+                if file.patchy:
+                    good &= Region(part, shapely.clip_by_rect(outline, *part.padded(2).bounds)).covers(part)
                 np.copyto(values[:, rows, columns], new, where=True if good.all() else good)
                 valid[rows, columns] |= good
         return values, valid

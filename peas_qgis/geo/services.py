@@ -5,13 +5,14 @@ import re
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import rasterio
 from rasterio.errors import RasterioError
-from rasterio.io import DatasetReader, MemoryFile
+from rasterio.io import MemoryFile
 from rasterio.windows import Window
 
 from ..errors import InputError
@@ -93,22 +94,22 @@ def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
     log.info(f"Fetching {len(tiles):,} tiles at {world.cell_m:.2g} m")
     local = threading.local()
 
-    def read(tile: Grid) -> np.ndarray:
+    def request(tile: Grid) -> np.ndarray:
         if not hasattr(local, "level"):
             local.level = open_level()
-        return _read_tile(source, local.level, Window.from_slices(*world.slices(tile)))
+        return local.level.read(window=Window.from_slices(*world.slices(tile)))
 
     with raster_writer(path, grid, RGB, "uint8", 0, {}, photometric="rgb") as write:
-        for tile, pixels in run_tiles(read, tiles, threads=REQUESTS):
+        for tile, pixels in run_tiles(partial(_read_tile, source, request), tiles, threads=REQUESTS):
             write(tile, pixels)
     return Source(str(path))
 
 
-def _read_tile(source: Source, service: DatasetReader, window: Window) -> np.ndarray:
+def _read_tile(source: Source, request: Callable[[Grid], np.ndarray], tile: Grid) -> np.ndarray:
     """RGB, with 0 for no data. A tile of one colour is a placeholder, and not ground."""
     for pause_s in [*(0.25 * 3 ** np.arange(ATTEMPTS - 1)), None]:
         try:
-            bands = service.read(window=window)
+            bands = request(tile)
             break
         except RasterioError as error:
             if pause_s is None:

@@ -36,7 +36,8 @@ def run_tiles(
     Only a few tiles are under way at once, so memory stays flat, and the caller writes one while the
     next are read and computed. Threads suffice: decoding and all the kernels release the GIL.
     """
-    compute = partial(_with_settings, rasterio.env.getenv() if rasterio.env.hasenv() else {}, compute)
+    settings = rasterio.env.getenv() if rasterio.env.hasenv() else {}
+    compute = partial(_with_settings, {k: v for k, v in settings.items() if k.startswith("GDAL_")}, compute)
     runner = cluster_runner(compute, scheduler) if scheduler else _threads(compute, threads or cores())
     with runner as (submit, ahead):
         pending = deque(submit(tile) for tile in tiles[:ahead])

@@ -69,9 +69,12 @@ def split_ground(ground: Ground, size_px: int, rng: np.random.Generator) -> tupl
     candidates = ground.region.tiles(size_px)
     most = MOST_PIXELS // size_px**2 // len(ground.dates)
     cores: list[Grid] = []
-    for index in rng.permutation(len(candidates)):
-        if len(cores) < most and (ground.read_labels(candidates[index]) != NODATA).any():
-            cores.append(candidates[index])
+    for lot in np.split(rng.permutation(len(candidates)), range(most, len(candidates), most)):
+        if len(cores) < most:  # each lot is read by row, as files are stored
+            labelled = dict(
+                run_tiles(lambda n: (ground.read_labels(candidates[n]) != NODATA).any(), sorted(lot))
+            )
+            cores += [candidates[n] for n in lot if labelled[n]][: most - len(cores)]
     if len(cores) < LEAST_BLOCKS:
         side_m = size_px * ground.region.grid.cell_m
         raise InputError(

@@ -1,14 +1,13 @@
 """Where a job's files are sorted: in its scratch folder or, for a batch's rows, in files that they share."""
 
 import shutil
-import tempfile
 import weakref
 from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
-from ..folders import cache_folder
+from ..folders import nameless_file
 from ..geo.grid import Grid
 from ..geo.tiles import cores, run_tiles
 from ..progress import log
@@ -53,7 +52,7 @@ def _sort_and_keep(files: list[PointFile], lattice: Grid, colours: bool) -> list
     def sort(file: PointFile) -> Sorted:
         if earlier := _kept.get((file, lattice, colours)):
             return earlier
-        stream = tempfile.TemporaryFile(dir=cache_folder("scratch"))  # noqa: SIM115 (it goes with the result)
+        stream = nameless_file()
         result = Sorted(stream, *sort_file(file, lattice, colours, stream))
         weakref.finalize(result, stream.close)
         stream.flush()

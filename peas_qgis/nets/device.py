@@ -37,7 +37,10 @@ class Device:
     def free_bytes(self) -> int:
         import torch
 
-        return int(torch.cuda.mem_get_info()[0] if self.is_cuda else psutil.virtual_memory().available)
+        if not self.is_cuda:
+            return int(psutil.virtual_memory().available)
+        torch.cuda.empty_cache()  # or what an earlier job has finished with counts as used
+        return int(torch.cuda.mem_get_info()[0])
 
     def upload(self, array: np.ndarray) -> "torch.Tensor":
         """On CUDA from pinned memory, so that neither this thread nor the kernels wait for the copy."""

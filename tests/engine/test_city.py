@@ -1,6 +1,7 @@
 """What changes at the size of a city: wide files, long layers, endless patches and batches of rows."""
 
 import struct
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -37,19 +38,76 @@ def bytes_read():
     return psutil.Process().io_counters().read_chars
 
 
-def test_a_wide_file_that_is_stored_in_rows_is_decoded_once_and_not_for_each_tile(tmp_path):
+def imagery_of(path):
+    return open_imagery(Job(imagery=[Source(str(path))], bands=None))
+
+
+def vrt_of(path):
+    rasterio.shutil.copy(path, vrt := path.with_name(f"of-{path.stem}.vrt"), "VRT")
+    return vrt
+
+
+@pytest.mark.parametrize("wrap", [Path, vrt_of])
+def test_a_wide_file_that_is_stored_in_rows_is_decoded_once_and_not_for_each_tile(tmp_path, wrap):
     image = np.random.default_rng(0).integers(1, 255, (3, 700, 12_000), np.uint8)
     path, mask = save_raster(tmp_path / "a.tif", image, compress="lzw"), np.ones(image.shape[1:], bool)
     mask[300:400, 5000:7000] = False
     with rasterio.open(path, "r+") as dataset:
         dataset.write_mask(mask)
-    imagery, before = open_imagery(Job(imagery=[Source(str(path))], bands=None)), bytes_read()
+    imagery, before = imagery_of(wrap(path)), bytes_read()
     with rasterio.Env(GDAL_CACHEMAX=2**20):
         for tile, read in run_tiles(imagery.read, list(imagery.grid.tiles(500)), threads=4):
             part = imagery.grid.slices(tile)
             assert (read.valid == mask[part]).all()
             assert (read.pixels == image[:, *part].transpose(1, 2, 0))[read.valid].all()
     assert bytes_read() - before < 1.5 * path.stat().st_size
+
+
+def mosaic_vrt(path, side, tiles):
+    """Square tiles of one band at their columns and rows, with no nodata, as gdalbuildvrt joins them."""
+    sources = "".join(
+        f'<SimpleSource><SourceFilename>{tile}</SourceFilename><SrcRect xOff="0" yOff="0" xSize="{n}" '
+        f'ySize="{n}"/><DstRect xOff="{x}" yOff="{y}" xSize="{n}" ySize="{n}"/></SimpleSource>'
+        for tile, (x, y, n) in tiles.items()
+    )
+    path.write_text(
+        f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}"><SRS>EPSG:32631</SRS>'
+        f"<GeoTransform>{WEST},0.5,0,{NORTH},0,-0.5</GeoTransform>"
+        f'<VRTRasterBand dataType="Byte" band="1">{sources}</VRTRasterBand></VRTDataset>'
+    )
+    return path
+
+
+def test_ground_where_a_vrt_has_no_tile_is_neither_scanned_nor_mapped(tmp_path):
+    places = [(100 * x, 100 * y, 100) for x, y in np.ndindex(3, 3) if (x, y) != (1, 1)]
+    tiles = {
+        save_raster(tmp_path / f"{n}.tif", np.ones((100, 100), np.uint8)): at for n, at in enumerate(places)
+    }
+    vrt, zones = (
+        mosaic_vrt(tmp_path / "all.vrt", 300, tiles),
+        save_layer(tmp_path / "a.gpkg", [box(0, 0, 150, 150)]),
+    )
+    assert peas.detect_cars(imagery=vrt, output=tmp_path / "cars.gpkg")["scanned_m2"] == 8 * 50**2
+    fields = features(peas.summarise_zones(zones=zones, map=vrt, output=tmp_path / "b.gpkg")["output"]).fields
+    assert (fields["other_m2"], fields["tree_m2"]) == (0, pytest.approx(8 * 50**2))
+
+
+def test_a_huge_files_collar_is_found_and_costs_nothing_away_from_it(tmp_path):
+    image = np.tile(np.random.default_rng(0).integers(1, 255, (100, 9000), np.uint8), (80, 1))
+    image[:3000, :5000] = 0
+    imagery = imagery_of(path := save_raster(tmp_path / "a.tif", image, tiled=True))
+    corner, before = (imagery.grid.column, imagery.grid.row), bytes_read()
+    assert imagery.read(imagery.grid.window(corner[0] + 6000, corner[1] + 6000, 500, 500)).valid.all()
+    assert bytes_read() - before < path.stat().st_size / 20
+    edge = imagery.grid.window(corner[0] + 4800, corner[1] + 2800, 500, 500)
+    assert (imagery.read(edge).valid == (image[imagery.grid.slices(edge)] > 0)).all()
+
+
+def test_a_lone_point_on_the_edge_between_two_cells_is_assessed(tmp_path):
+    corner = rasterio.transform.from_origin(WEST, 4_800_000, 0.2, 0.2)
+    mapped = save_raster(tmp_path / "a.tif", np.ones((50, 50), np.uint8), transform=corner)
+    points = save_layer(tmp_path / "a.gpkg", [shapely.Point(WEST + 1, 4_799_999.4)], **{"class": ["tree"]})
+    assert peas.assess_map(map=mapped, reference=points)["accuracy"] == 1
 
 
 def test_ground_between_distant_districts_takes_no_room_in_the_output(tmp_path):
@@ -64,7 +122,7 @@ def test_ground_between_distant_districts_takes_no_room_in_the_output(tmp_path):
     assert (tmp_path / "labels.tif").stat().st_size < 100_000
 
 
-@pytest.mark.parametrize("change", ["values", "values behind a VRT", "world file"])
+@pytest.mark.parametrize("change", ["values", "values behind two VRTs", "world file"])
 def test_a_raster_that_changes_between_two_runs_is_read_afresh(tmp_path, change):
     def tree_m2():
         result = peas.summarise_zones(zones=zones, map=f"{path}|crs=EPSG:32631", output=tmp_path / "out.gpkg")
@@ -75,7 +133,7 @@ def test_a_raster_that_changes_between_two_runs_is_read_afresh(tmp_path, change)
     path = tile = save_raster(tmp_path / "tile.tif", codes, profile="baseline", tfw=True, crs=None)
     (tmp_path / "tile.tif.aux.xml").unlink(missing_ok=True)
     if "VRT" in change:
-        rasterio.shutil.copy(tile, path := tmp_path / "all.vrt", "VRT")
+        path = mosaic_vrt(tmp_path / "outer.vrt", 10, {vrt_of(tile): (0, 0, 10)})
     assert tree_m2() == 25
     if change == "world file":
         (tmp_path / "tile.tfw").write_text(f"1\n0\n0\n-1\n{WEST + 0.5}\n{NORTH - 0.5}\n")
