@@ -5,10 +5,10 @@ import shapely
 
 from ..errors import InputError
 from ..geo.crs import working_crs
-from ..geo.geopackage import store_style
+from ..geo.geopackage import store_style, write_layer
 from ..geo.region import no_overlap, wanted_outline
 from ..geo.styles import CAR_COLOURS, CLASS_COLOURS, category_style
-from ..geo.vectors import Layer, read_scanned, write_layer
+from ..geo.vectors import Layer, read_scanned
 from ..report import Report
 from ..tools.job import Job, Result
 from .car_fields import NO_SUBTYPE, Cars, read_cars

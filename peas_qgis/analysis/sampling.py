@@ -6,12 +6,12 @@ import numpy as np
 import shapely
 
 from ..geo.classes import NODATA, ClassRaster, count_codes
-from ..geo.geopackage import store_style
+from ..geo.geopackage import store_style, write_layer
 from ..geo.grid import Grid
 from ..geo.region import Region, all_blank
 from ..geo.styles import choice_style
 from ..geo.tiles import run_tiles
-from ..geo.vectors import Layer, write_layer
+from ..geo.vectors import Layer
 from ..tools.job import Job
 
 TILE_PX = 1024

@@ -12,12 +12,12 @@ from exactextract.raster import NumPyRasterSource
 from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.crs import working_crs
-from ..geo.geopackage import store_style
+from ..geo.geopackage import common_kind, store_style, write_layer
 from ..geo.grid import Grid
 from ..geo.region import Region, no_overlap
 from ..geo.styles import CAR_COLOURS, graduated_style
 from ..geo.tiles import run_tiles
-from ..geo.vectors import BATCH, Layer, common_kind, read_layer, read_scanned, write_layer
+from ..geo.vectors import BATCH, Layer, read_layer, read_scanned
 from ..progress import log
 from ..tools.job import Job, Result
 from .car_fields import COLOURS, NO_COLOUR, read_cars

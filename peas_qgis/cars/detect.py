@@ -7,11 +7,11 @@ import shapely
 
 from ..errors import InputError
 from ..geo.crs import reproject_outline
+from ..geo.geopackage import layer_writer
 from ..geo.imagery import Imagery, open_imagery, visible
 from ..geo.outlines import on_map
 from ..geo.region import Region, all_blank
 from ..geo.tiles import run_tiles
-from ..geo.vectors import layer_writer
 from ..nets.device import device_for
 from ..progress import log
 from ..tools.job import Job, Result

@@ -64,10 +64,8 @@ def open_lesson(job: Job, start: Model, rng: np.random.Generator) -> Lesson:
     checked = imagery.region(job, resolution_m) if job.labels and job.area else None
     if job.labels and not (checked or names in (SUBTYPES, ["car"], list(start.classes.values()))):
         raise InputError("To learn classes of your own, also give the `area` in which you labelled them all.")
-    region, centres = (
-        imagery.region(Job(area=None, extent=job.extent) if checked else job, resolution_m),
-        marks.centres,
-    )
+    region = imagery.region(Job(area=None, extent=job.extent) if checked else job, resolution_m)
+    centres = marks.centres
     if job.labels and not (checked or region).holds(centres).any():
         raise no_overlap(job.labels, "the area" if checked else imagery)
     placer = detector_of(start, "", CPU) if cars and resolution_m == start.resolution_m else None

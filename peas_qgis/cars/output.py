@@ -7,9 +7,9 @@ import shapely
 from rasterio.crs import CRS
 
 from ..geo.classes import STANDARD
-from ..geo.geopackage import store_style
+from ..geo.geopackage import store_style, write_layer
 from ..geo.styles import CAR_COLOURS, category_style, class_colours
-from ..geo.vectors import SCANNED, Layer, write_layer
+from ..geo.vectors import SCANNED, Layer
 from ..tools.job import Result
 
 CARS = "cars"

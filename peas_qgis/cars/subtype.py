@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from ..analysis.car_fields import COLOURS, NO_COLOUR
+from ..geo.geopackage import common_kind, layer_writer
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery, open_imagery, visible
 from ..geo.region import Region, no_overlap
 from ..geo.tiles import run_tiles
-from ..geo.vectors import common_kind, layer_writer, read_batches, read_scanned
+from ..geo.vectors import read_batches, read_scanned
 from ..nets.device import CPU
 from ..progress import log
 from ..tools.job import Job, Result

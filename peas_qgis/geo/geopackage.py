@@ -1,13 +1,18 @@
-"""What we do to a GeoPackage beyond writing a layer: store its style, and keep its other layers."""
+"""Writing a GeoPackage: its layers and their styles, beside any layers that it has already."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+
+import numpy as np
+import shapely
 
 from ..errors import writing
 from ..tools.source import Source
-from .vectors import STYLES, layer_names, read_batches, write_layer
+from .vectors import BATCH, Layer, layer_names, read_batches
 
+STYLES = "layer_styles"
 STYLE_TABLE = f"""
     CREATE TABLE IF NOT EXISTS {STYLES} (
         id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT, f_table_schema TEXT,
@@ -16,6 +21,64 @@ STYLE_TABLE = f"""
     INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
         VALUES ('{STYLES}', 'attributes', '{STYLES}', 0);
 """
+
+
+def common_kind(kinds: set[str]) -> str:
+    """The GeoPackage geometry type that holds all of these."""
+    return min(kinds) if len({kind.removeprefix("Multi") for kind in kinds}) == 1 else "Unknown"
+
+
+def write_layer(
+    path: Path, name: str, layer: Layer, kind: str, tags: dict[str, str], append: bool = False
+) -> None:
+    """Write or extend a layer of a GeoPackage."""
+    import pyogrio
+
+    # A field of the user's must not be taken for the table's own key or geometry.
+    key, geometry = (f"{column}_" if layer.find(column) else column for column in ("fid", "geom"))
+    with writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
+        pyogrio.raw.write(
+            str(path),
+            shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), np.array(None), layer.geometries)),
+            [np.ma.getdata(values) for values in layer.fields.values()],
+            list(layer.fields),
+            [np.ma.getmaskarray(values) for values in layer.fields.values()],
+            layer=name,
+            driver="GPKG",
+            geometry_type=kind,
+            crs=layer.crs.to_wkt(),
+            promote_to_multi=kind.startswith("Multi"),
+            append=append,
+            layer_metadata=tags,
+            layer_options={"FID": key, "GEOMETRY_NAME": geometry},
+            dataset_options={"VERSION": "1.3"},  # older GDALs warn about 1.4
+        )
+
+
+@contextmanager
+def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iterator[Callable[[Layer], None]]:
+    """A function that adds features to a new layer, which is written in batches. Call it at least once."""
+    pending: list[Layer] = []
+    waiting = 0
+
+    def flush() -> None:
+        nonlocal waiting
+        fields = {key: np.ma.concatenate([part.fields[key] for part in pending]) for key in pending[0].fields}
+        batch = Layer(np.concatenate([part.geometries for part in pending]), pending[0].crs, fields)
+        write_layer(path, name, batch, kind, tags, append=path.exists())
+        pending.clear()
+        waiting = 0
+
+    def add(layer: Layer) -> None:
+        nonlocal waiting
+        pending.append(layer)
+        waiting += shapely.get_num_coordinates(layer.geometries).sum()
+        if waiting >= 5 * BATCH:  # the vertices of that many cars
+            flush()
+
+    yield add
+    if pending:
+        flush()
 
 
 def store_style(path: Path, layer: str, qml: str) -> None:

@@ -62,13 +62,8 @@ def raster_style(names: dict[int, str], colours: dict[int, Colour]) -> str:
 def category_style(field: str, colours: dict[str, Colour], kind: str, rest: str | None = None) -> str:
     """A colour for each value of a field, and for the `rest`. `kind` is "fill", "marker" or "car"."""
     root = _root()
-    renderer = _add(root, "renderer-v2", type="categorizedSymbol", attr=field)
-    categories, symbols = _add(renderer, "categories"), _add(renderer, "symbols")
-    for number, (value, colour) in enumerate(
-        {**colours, **({"": (0, 220, 220, 255)} if rest else {})}.items()
-    ):
-        _add(categories, "category", value=value, label=value or rest, symbol=number, render="true")
-        _symbol(symbols, number, colour, kind)
+    categories = [(value, value, colour) for value, colour in colours.items()]
+    _categorise(root, field, categories + ([("", rest, (0, 220, 220, 255))] if rest else []), kind)
     return tostring(root, "unicode")
 
 
@@ -93,18 +88,21 @@ def graduated_style(field: str, low: float, high: float) -> str:
 def choice_style(field: str, choices: list[str]) -> str:
     """Points that show whether a field is filled in yet, and a form that offers the choices for it."""
     root = _root("Symbology|Fields|Forms")
-    renderer = _add(root, "renderer-v2", type="categorizedSymbol", attr=f'if("{field}" IS NULL, 0, 1)')
-    categories, symbols = _add(renderer, "categories"), _add(renderer, "symbols")
-    for number, (label, colour) in enumerate(
-        [("to label", (255, 200, 0, 255)), ("labelled", (0, 130, 200, 255))]
-    ):
-        _add(categories, "category", value=number, label=label, symbol=number, render="true")
-        _symbol(symbols, number, colour, "marker")
+    states = [("0", "to label", (255, 200, 0, 255)), ("1", "labelled", (0, 130, 200, 255))]
+    _categorise(root, f'if("{field}" IS NULL, 0, 1)', states, "marker")
     widget = _add(_add(_add(root, "fieldConfiguration"), "field", name=field), "editWidget", type="ValueMap")
     entries = _add(_add(_add(widget, "config"), "Option", type="Map"), "Option", name="map", type="List")
     for choice in choices:
         _add(_add(entries, "Option", type="Map"), "Option", name=choice, value=choice, type="QString")
     return tostring(root, "unicode")
+
+
+def _categorise(root: Element, expression: str, classes: list[tuple[str, str, Colour]], kind: str) -> None:
+    renderer = _add(root, "renderer-v2", type="categorizedSymbol", attr=expression)
+    categories, symbols = _add(renderer, "categories"), _add(renderer, "symbols")
+    for number, (value, label, colour) in enumerate(classes):
+        _add(categories, "category", value=value, label=label, symbol=number, render="true")
+        _symbol(symbols, number, colour, kind)
 
 
 def _symbol(symbols: Element, name: object, colour: Colour, kind: str) -> None:

@@ -1,22 +1,19 @@
 """Vector layers as arrays: flat, valid geometries with their fields."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 import shapely
 from rasterio.crs import CRS
 
-from ..errors import InputError, writing
+from ..errors import InputError
 from ..tools.source import Source
 from .crs import crs_of, reproject
 
 SCANNED = "scanned"  # the layer beside cars that holds the ground that was searched
-STYLES = "layer_styles"
 BATCH = 8192  # features
 
 
@@ -88,11 +85,6 @@ class Layer:
         return np.array([" ".join(text.casefold().split()) for text in texts], object)
 
 
-def common_kind(kinds: set[str]) -> str:
-    """The GeoPackage geometry type that holds all of these."""
-    return min(kinds) if len({kind.removeprefix("Multi") for kind in kinds}) == 1 else "Unknown"
-
-
 def layer_names(source: Source) -> list[str]:
     """The file's layers that have geometries."""
     import pyogrio
@@ -162,61 +154,8 @@ def read_scanned(cars: Source, crs: CRS) -> shapely.Geometry | None:
     return shapely.union_all(read_layer(replace(cars, layer=name)).to(crs).geometries)
 
 
-def write_layer(
-    path: Path, name: str, layer: Layer, kind: str, tags: dict[str, str], append: bool = False
-) -> None:
-    """Write or extend a layer of a GeoPackage."""
-    import pyogrio
-
-    # A field of the user's must not be taken for the table's own key or geometry.
-    key, geometry = (f"{column}_" if layer.find(column) else column for column in ("fid", "geom"))
-    with writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
-        pyogrio.raw.write(
-            str(path),
-            shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), np.array(None), layer.geometries)),
-            [np.ma.getdata(values) for values in layer.fields.values()],
-            list(layer.fields),
-            [np.ma.getmaskarray(values) for values in layer.fields.values()],
-            layer=name,
-            driver="GPKG",
-            geometry_type=kind,
-            crs=layer.crs.to_wkt(),
-            promote_to_multi=kind.startswith("Multi"),
-            append=append,
-            layer_metadata=tags,
-            layer_options={"FID": key, "GEOMETRY_NAME": geometry},
-            dataset_options={"VERSION": "1.3"},  # older GDALs warn about 1.4
-        )
-
-
 def _with_nulls(values: np.ndarray, dtype: str) -> np.ndarray:
     """Whole numbers and booleans come as floats if any is NULL. Give them their type back."""
     if values.dtype.kind == "f" and dtype.startswith(("int", "bool")):
         return np.ma.array(np.nan_to_num(values).astype(dtype), mask=np.isnan(values))
     return values
-
-
-@contextmanager
-def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iterator[Callable[[Layer], None]]:
-    """A function that adds features to a new layer, which is written in batches. Call it at least once."""
-    pending: list[Layer] = []
-    waiting = 0
-
-    def flush() -> None:
-        nonlocal waiting
-        fields = {key: np.ma.concatenate([part.fields[key] for part in pending]) for key in pending[0].fields}
-        batch = Layer(np.concatenate([part.geometries for part in pending]), pending[0].crs, fields)
-        write_layer(path, name, batch, kind, tags, append=path.exists())
-        pending.clear()
-        waiting = 0
-
-    def add(layer: Layer) -> None:
-        nonlocal waiting
-        pending.append(layer)
-        waiting += shapely.get_num_coordinates(layer.geometries).sum()
-        if waiting >= 5 * BATCH:  # the vertices of that many cars
-            flush()
-
-    yield add
-    if pending:
-        flush()

@@ -13,13 +13,13 @@ import shapely
 from contourpy import FillType, contour_generator
 
 from ..geo.classes import ClassRaster, count_codes
-from ..geo.geopackage import store_style
+from ..geo.geopackage import layer_writer, store_style
 from ..geo.grid import Grid
 from ..geo.outlines import on_map
 from ..geo.region import Region
 from ..geo.styles import category_style, class_colours
 from ..geo.tiles import run_tiles
-from ..geo.vectors import Layer, layer_writer
+from ..geo.vectors import Layer
 
 LAYER = "land_cover"
 SPECK_M2 = 3.0  # smaller patches are dropped, and smaller holes filled

@@ -106,9 +106,9 @@ class Cloud:
 
 
 def _gather(store: np.ndarray, runs: list[np.void], start: str, words: int) -> np.ndarray:
-    return np.concatenate([store[run[start] // 2 :][: words * run["count"]] for run in runs]).reshape(
-        -1, words
-    )
+    """The runs' records or colours, as rows of so many 16-bit words."""
+    parts = [store[run[start] // 2 :][: words * run["count"]] for run in runs]
+    return np.concatenate(parts).reshape(-1, words)
 
 
 def corner_mm(grid: Grid) -> tuple[int, int]:
@@ -140,9 +140,8 @@ def open_cloud(job: Job, colours: bool = False) -> Cloud:
     runs = np.concatenate([result.runs for result in found])
     runs["file"] = np.repeat(np.arange(len(found)), [len(result.runs) for result in found])
     if wanted is not None:
-        runs = runs[
-            shapely.intersects(wanted.buffer(TERRAIN_CONTEXT_M / unit_m), run_outlines(runs, lattice))
-        ]
+        around = wanted.buffer(TERRAIN_CONTEXT_M / unit_m)
+        runs = runs[shapely.intersects(around, run_outlines(runs, lattice))]
     if not len(runs):
         raise (
             no_overlap(name, "the area or extent")
@@ -151,9 +150,8 @@ def open_cloud(job: Job, colours: bool = False) -> Cloud:
         )
     runs, footprint, density = _index(runs, lattice)
     trust = _trust(np.array([result.kinds for result in found]))
-    return Cloud(
-        name, [result.store for result in found], lattice, runs, trust, brightest, wanted, footprint, density
-    )
+    stores = [result.store for result in found]
+    return Cloud(name, stores, lattice, runs, trust, brightest, wanted, footprint, density)
 
 
 def no_colours(name: str) -> InputError:

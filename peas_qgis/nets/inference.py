@@ -17,6 +17,7 @@ import numpy as np
 
 from .. import __version__
 from ..folders import cache_folder, scratch_folder
+from ..geo.memory import Memory
 from ..geo.tiles import cores
 from .device import CPU, Device, find_device
 
@@ -30,8 +31,7 @@ CORES_FOR_TWO_STREAMS = 6  # each stream holds a tile's activations; with fewer 
 Keep = Callable[[Any], Any]
 Runner = Callable[[np.ndarray, Keep], np.ndarray]
 
-_ready: dict[tuple[str, Device], Runner] = {}
-_preparing = threading.Lock()
+_ready = Memory(KEPT_NETWORKS)
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,9 @@ class Inference:
 
     def __call__(self, tile: np.ndarray, keep: Keep) -> np.ndarray:
         """What `keep` picks from the tile's output, while that is still on the device."""
-        with _preparing:
-            if (self.key, self.device) not in _ready:
-                for stale in list(_ready)[: 1 - KEPT_NETWORKS]:
-                    del _ready[stale]
-                _ready[self.key, self.device] = self._on_cpu() if self.device == CPU else self._on_gpu()
-            run = _ready[self.key, self.device]
+        run = _ready.ask(
+            (self.key, self.device), self._on_cpu if self.device == CPU else self._on_gpu
+        ).result()
         return run(np.ascontiguousarray(tile), keep)
 
     def _on_gpu(self) -> Runner:
@@ -90,7 +87,11 @@ class Inference:
             "INFERENCE_NUM_THREADS": cores(),
             "ENABLE_CPU_PINNING": False,
         }
-        compiled = openvino.Core().compile_model(path, "CPU", settings)
+        core = openvino.Core()
+        # In bfloat16 it decodes boxes in full precision. In float16, its choice on ARM, it does not.
+        if core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.f16:
+            settings["INFERENCE_PRECISION_HINT"] = openvino.Type.f32
+        compiled = core.compile_model(path, "CPU", settings)
         local = threading.local()
 
         def run(tile: np.ndarray, keep: Keep) -> np.ndarray:

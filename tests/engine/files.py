@@ -8,7 +8,8 @@ import shapely
 from rasterio.crs import CRS
 from rasterio.transform import from_origin
 
-from peas_qgis.geo.vectors import Layer, read_layer, write_layer
+from peas_qgis.geo.geopackage import write_layer
+from peas_qgis.geo.vectors import Layer, read_layer
 from peas_qgis.sample.town import NORTH, WEST
 from peas_qgis.tools.source import Source
 

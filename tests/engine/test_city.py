@@ -21,11 +21,12 @@ from peas_qgis.cars.boxes import corners, suppress
 from peas_qgis.cars.detector import load_detector_model
 from peas_qgis.cars.lessons import MOST_LABELLED_SHEETS, SHEET_PX, _choose_tiles
 from peas_qgis.geo.classes import ClassRaster
+from peas_qgis.geo.geopackage import write_layer
 from peas_qgis.geo.grid import Grid
 from peas_qgis.geo.imagery import open_imagery
 from peas_qgis.geo.region import Region
 from peas_qgis.geo.tiles import run_tiles
-from peas_qgis.geo.vectors import BATCH, Layer, write_layer
+from peas_qgis.geo.vectors import BATCH, Layer
 from peas_qgis.landcover.polygons import MOST_VERTICES, write_polygons
 from peas_qgis.sample.town import NORTH, WEST
 from peas_qgis.tools.job import Job
