@@ -101,6 +101,8 @@ class Inference:
             local.request.wait()
             return np.array(keep(local.request.get_output_tensor().data[0]))
 
+        # OpenVINO's bindings deadlock if several threads make their first use of them at once.
+        run(np.zeros((64, 64, self.bands), np.uint8), lambda output: output)
         return run
 
     def _convert(self, openvino: Any) -> Any:

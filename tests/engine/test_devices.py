@@ -141,3 +141,22 @@ def test_a_cluster_refuses_a_jpeg_that_is_cut_short_as_one_machine_does(cluster,
     os.truncate(path, path.stat().st_size // 2)
     with pytest.raises(peas.InputError, match="a.jpg cannot be read"):
         peas.detect_cars(imagery=path, output=tmp_path / "a.gpkg", scheduler=cluster.scheduler_address)
+
+
+FIRST_TILES = """
+import sys, numpy as np
+from concurrent.futures import ThreadPoolExecutor
+from peas_qgis.cars.detector import open_detector
+from peas_qgis.nets.device import CPU
+sys.setswitchinterval(1e-6)
+detector, tile = open_detector(None, CPU), np.zeros((64, 64, 3), np.uint8)
+print(len(list(ThreadPoolExecutor(16).map(detector.rows, [tile] * 16, [0.5] * 16))))
+"""
+
+
+def test_many_threads_may_bring_a_process_its_first_tiles_at_once():
+    for _ in range(3):
+        done = subprocess.run(
+            [sys.executable, "-c", FIRST_TILES], capture_output=True, timeout=120, check=True
+        )
+        assert done.stdout.split() == [b"16"]
