@@ -102,9 +102,11 @@ def _choose_tiles(
     sure = set(Region(grid, checked.outline).tiles(SHEET_PX)) if checked else set()
     corners = np.unique(grid.to_cells(centres) // SHEET_PX, axis=0) * SHEET_PX + (grid.column, grid.row)
     marked = set(map(tuple, corners.tolist()))
-    rest = [tile for tile in tiles if tile not in sure]
-    taught = [tile for tile in tiles if tile in sure] + [t for t in rest if (t.column, t.row) in marked]
-    return taught[:MOST_LABELLED_SHEETS] + [t for t in rest if (t.column, t.row) not in marked][:MOST_SHEETS]
+    labelled = [tile for tile in tiles if tile not in sure and (tile.column, tile.row) in marked]
+    rest = [tile for tile in tiles if tile not in sure and (tile.column, tile.row) not in marked]
+    # Beyond a checked area, many labels are a detector's own, and must not drown those within it.
+    taught = [tile for tile in tiles if tile in sure] + labelled[: MOST_SHEETS if checked else None]
+    return taught[:MOST_LABELLED_SHEETS] + rest[:MOST_SHEETS]
 
 
 def _hold_out(sheets: list[Sheet]) -> None:

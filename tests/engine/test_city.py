@@ -19,7 +19,7 @@ import peas_qgis as peas
 from peas_qgis.analysis.matching import match
 from peas_qgis.cars.boxes import corners, suppress
 from peas_qgis.cars.detector import load_detector_model
-from peas_qgis.cars.lessons import MOST_LABELLED_SHEETS, SHEET_PX, _choose_tiles
+from peas_qgis.cars.lessons import MOST_SHEETS, SHEET_PX, _choose_tiles
 from peas_qgis.geo.classes import ClassRaster
 from peas_qgis.geo.geopackage import write_layer
 from peas_qgis.geo.grid import Grid
@@ -244,4 +244,4 @@ def test_a_detector_always_learns_from_the_checked_area_however_many_labels_lie_
     centres = grid.to_map(rng.uniform(0, grid.width, (50_000, 2)))
     chosen = _choose_tiles(Region(grid, grid.outline), checked, centres, rng)
     assert set(checked.tiles(SHEET_PX)) <= set(chosen)
-    assert len(chosen) == MOST_LABELLED_SHEETS
+    assert len(chosen) == len(checked.tiles(SHEET_PX)) + MOST_SHEETS
