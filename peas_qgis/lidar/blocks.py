@@ -91,7 +91,12 @@ def _check_bounds(file: PointFile, runs: np.ndarray, lattice: Grid) -> None:
     """Damaged LAZ can decode without complaint, to points all over the world."""
     far = shapely.distance(file.outline, run_outlines(runs, lattice)) * lattice.unit_m > FAR_M
     if far.sum() > 20 and np.median(runs["count"][far]) < 10:
-        raise damaged(file.path, "its points are scattered far outside its bounds")
+        raise damaged(file.source, "its points are scattered far outside its bounds")
+
+
+def places_of(records: np.ndarray) -> np.ndarray:
+    """Each record's x, y and z as one number, by which a point that two files hold is recognised."""
+    return records.view([("place", "u8"), ("rest", "u4")])["place"]
 
 
 def run_outlines(runs: np.ndarray, lattice: Grid) -> np.ndarray:

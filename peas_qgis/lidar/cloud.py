@@ -1,6 +1,7 @@
 """A survey that has been sorted into blocks, and can be read by window."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import IO
@@ -15,7 +16,8 @@ from ..geo.grid import Grid
 from ..geo.region import Region, choose_region, no_overlap, wanted_outline
 from ..geo.tiles import cores
 from ..tools.job import Job
-from .blocks import BLOCK_MM, GROUND, RECORD, run_outlines
+from .blocks import BLOCK_MM, GROUND, RECORD, places_of, run_outlines
+from .dates import refuse_mixed_dates
 from .sorting import sort_files
 from .survey import list_survey
 
@@ -83,13 +85,13 @@ class Cloud:
             earlier: list[np.ndarray] = []
             for file, group in groupby(block, key=lambda run: run["file"]):
                 parts = list(group)
-                records = _gather(stores[file], parts, "start", 6)
-                places = records[:, :4].view(np.uint64)[:, 0]  # x, y and z as one number
+                records = _gather(stores[file], parts, "start", 6).view(RECORD)[:, 0]
+                places = places_of(records)
                 # Tiles are often delivered with an overlap, in which both hold the same points.
                 new = _unseen(places, np.concatenate(earlier)) if earlier else np.ones(len(places), bool)
                 earlier.append(places)
                 count = _unpack(
-                    records.view(RECORD)[:, 0],
+                    records,
                     new,
                     column * BLOCK_MM - west,
                     row * BLOCK_MM - north,
@@ -109,6 +111,12 @@ def _gather(store: np.ndarray, runs: list[np.void], start: str, words: int) -> n
     """The runs' records or colours, as rows of so many 16-bit words."""
     parts = [store[run[start] // 2 :][: words * run["count"]] for run in runs]
     return np.concatenate(parts).reshape(-1, words)
+
+
+def _read_records(stores: list[Path | IO[bytes]], runs: np.ndarray) -> np.ndarray:
+    """The records of runs that are all of one file."""
+    store = np.asarray(np.memmap(stores[runs["file"][0]], np.uint16, "r"))
+    return _gather(store, list(runs), "start", 6).view(RECORD)[:, 0]
 
 
 def corner_mm(grid: Grid) -> tuple[int, int]:
@@ -151,6 +159,7 @@ def open_cloud(job: Job, colours: bool = False) -> Cloud:
     runs, footprint, density = _index(runs, lattice)
     trust = _trust(np.array([result.kinds for result in found]))
     stores = [result.store for result in found]
+    refuse_mixed_dates(files, runs, partial(_read_records, stores))
     return Cloud(name, stores, lattice, runs, trust, brightest, wanted, footprint, density)
 
 

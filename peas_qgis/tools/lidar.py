@@ -7,7 +7,11 @@ from .spec import Kind, Parameter, Tool
 
 GROUP = "LiDAR"
 POINTS = Parameter(
-    "points", Kind.POINTS, "Point cloud", "LAS, LAZ or COPC files, folders of them, or a .vpc.", required=True
+    "points",
+    Kind.POINTS,
+    "Point cloud",
+    "LAS, LAZ or COPC files of one survey, folders or zip archives of them, or a .vpc or .vpz.",
+    required=True,
 )
 RESOLUTION = Parameter(
     "resolution",

@@ -172,9 +172,9 @@ def test_a_vpc_and_an_index_beside_its_source_give_each_file_once(town, tmp_path
     }
     (tmp_path / "all.vpc").write_text(json.dumps({"features": [{"properties": {}, "assets": assets}]}))
     for source in (tmp_path, tmp_path / "all.vpc"):
-        assert [os.path.basename(file.path) for file in list_survey([Source(str(source))], "auto")] == [
-            "a.laz"
-        ]
+        assert [
+            os.path.basename(file.source.path) for file in list_survey([Source(str(source))], "auto")
+        ] == ["a.laz"]
 
 
 @pytest.mark.parametrize(
