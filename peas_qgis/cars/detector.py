@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zipfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,8 @@ TASK = "car detector"
 SHIPPED = Path(__file__).with_name("cars.peas")
 SUBTYPES = ["white", "coloured"]
 CAR_NAME = re.compile(r"((small|passenger)[ _-])?(car|van|vehicle|pickup([ _-]truck)?)s?", re.IGNORECASE)
+# Ultralytics' own largest models, even with their optimiser's state, are well within these.
+MOST_WEIGHTS, MOST_CHECKPOINT_BYTES = 250_000_000, 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,12 @@ def _describe_checkpoint(path: Path) -> tuple[list[str], str]:
 def _load_checkpoint(path: Path) -> Any:
     from .yolo import torch_safe_load
 
+    too_large = InputError(
+        f"{path} is too large. The limits for a `model` are {MOST_WEIGHTS // 10**6} million weights and "
+        f"{MOST_CHECKPOINT_BYTES // 10**9} GB when unpacked."
+    )
+    if _unpacked_bytes(path) > MOST_CHECKPOINT_BYTES:
+        raise too_large
     try:
         checkpoint, _ = torch_safe_load(path, safe_only=True)
         network = checkpoint.get("ema") or checkpoint["model"]
@@ -106,4 +115,15 @@ def _load_checkpoint(path: Path) -> Any:
         raise InputError(f"{path} is damaged, or is not an Ultralytics checkpoint. Copy it again.") from error
     if not head.startswith(("Detect", "OBB", "v10Detect")):
         raise InputError(f"{path} is a {head} model. Use one for upright or oriented boxes.")
+    # A tensor may repeat one stored value any number of times, so the file's size does not bound this.
+    if sum(weight.numel() for weight in network.state_dict().values()) > MOST_WEIGHTS:
+        raise too_large
     return network
+
+
+def _unpacked_bytes(path: Path) -> int:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except zipfile.BadZipFile:  # It is damaged, or in torch's older format, which is not compressed.
+        return path.stat().st_size

@@ -4,20 +4,43 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
 from ..errors import InputError
 
 RGB = ["red", "green", "blue"]
 USUAL = [*RGB, "nir"]
+COLOUR_INFRARED = ["nir", "red", "green"]
 ALIASES = {
     **{name: name for name in [*USUAL, "grey", "alpha"]},
     **{"r": "red", "g": "green", "b": "blue", "gray": "grey", "pan": "grey"},
-    **dict.fromkeys(["ir", "infrared", "nearinfrared", "nir1"], "nir"),
+    **dict.fromkeys(["n", "ir", "infrared", "nearinfrared", "nir1"], "nir"),
 }
 # White in reflectance, bytes, 10 to 12 bits, scaled reflectance, and 14 and 16 bits.
 FULL_SCALES = np.array([1, 255, 1023, 2047, 4095, 10_000, 16_383, 65_535])
+# Alpha is all or nothing, but for a fringe of less than this share. Infrared takes the values between.
+ALPHA_FRINGE = 0.1
+
+
+@dataclass(frozen=True)
+class BandLayout:
+    """What a file says of its bands: their type, and each one's described name (or "") and colour tag."""
+
+    dtype: str
+    described: tuple[str, ...]
+    tagged: tuple[str, ...]
+
+    @property
+    def count(self) -> int:
+        return len(self.tagged)
+
+    @property
+    def is_palette(self) -> bool:
+        return self.tagged[0] == "palette"
+
+    @property
+    def is_described(self) -> bool:
+        return sum(name in USUAL for name in self.described) >= 3
 
 
 @dataclass(frozen=True)
@@ -29,64 +52,83 @@ class Bands:
     white: float
 
 
-def resolve_bands(dataset: DatasetReader, sample: np.ndarray, given: str | None) -> Bands:
-    """Bands by the user's word, else by their descriptions, colour tags or usual order.
+def band_layout(dataset: DatasetReader) -> BandLayout:
+    if not dataset.count:
+        raise InputError(f"{dataset.name} holds several rasters. Choose one of them, as a layer in QGIS.")
+    words = (re.sub(r"[^a-z0-9]", "", (text or "").lower()) for text in dataset.descriptions)
+    described = tuple(ALIASES.get(word, "") for word in words)
+    return BandLayout(dataset.dtypes[0], described, tuple(tag.name for tag in dataset.colorinterp))
 
-    `sample` holds values (band, pixel) from all over the dataset.
+
+def name_bands(layout: BandLayout, sample: np.ndarray, given: str | None, path: str) -> list[str]:
+    """Each band's name: by the user's word, else by its description, its colour tag or the usual order.
+
+    `sample` holds values (band, ...) from all over the files, with NaN for nodata. A band that the user
+    skips is named "". The colours of a palette count as three bands.
     """
-    if dataset.colorinterp[0] == ColorInterp.palette:
-        return Bands({name: number for number, name in enumerate(RGB, 1)}, None, 255)
-    names = _given_names(dataset, given) if given else _stored_names(dataset, sample)
-    numbers = {name: number for number, name in enumerate(names, 1) if name not in ("", "alpha")}
-    order = sorted(numbers, key=lambda name: USUAL.index(name) if name in USUAL else len(USUAL))
-    alpha = names.index("alpha") + 1 if "alpha" in names else None
-    values = sample[[numbers[name] - 1 for name in order[:3]]]
-    return Bands({name: numbers[name] for name in order}, alpha, _white(values, dataset.nodata))
+    if layout.is_palette:
+        return _given_names(given, 3, path) if given else RGB
+    names = _given_names(given, layout.count, path) if given else _stated_names(layout)
+    if layout.count > 1 and not names[-1] and _is_alpha(sample[-1], layout.tagged[-1] == "alpha"):
+        names[-1] = "alpha"
+    if given:
+        return names
+    colours = layout.count - (names[-1] == "alpha")
+    if colours <= 4 and not any(names[:colours]):
+        usual = USUAL[:colours] if colours > 2 else ["grey"]
+        names[: len(usual)] = usual
+    if colours == 4 and "nir" not in names and "" in names:
+        names[names.index("")] = "nir"
+    return [name or f"band{number}" for number, name in enumerate(names, 1)]
 
 
-def _given_names(dataset: DatasetReader, given: str) -> list[str]:
-    words = [word.lower() for word in re.split(r"[,\s]+", given.strip())]
-    names = [""] * dataset.count
-    if all(word.isdigit() and 1 <= int(word) <= dataset.count for word in words):
+def band_numbers(names: list[str]) -> dict[str, int]:
+    """The number of each band that shows the ground, in the usual order."""
+    used = [name for name in names if name not in ("", "alpha")]
+    used.sort(key=lambda name: USUAL.index(name) if name in USUAL else len(USUAL))
+    return {name: names.index(name) + 1 for name in used}
+
+
+def is_colour_infrared(names: list[str]) -> bool:
+    """Whether these bands include near infrared, red and green, but no blue."""
+    return set(COLOUR_INFRARED) <= set(names) and "blue" not in names
+
+
+def _given_names(given: str, count: int, path: str) -> list[str]:
+    text = re.sub(r"near[ _-]infrared", "nir", given.strip().lower())
+    words, names = re.split(r"[,\s]+", text), [""] * count
+    # One word that is no band's name, such as "cir", would otherwise make grey imagery of the first band.
+    is_abbreviation = count > 1 and len(words) == 1 and text not in ALIASES
+    if all(word.isdigit() and 1 <= int(word) <= count for word in words):
         for place, word in enumerate(words):
             names[int(word) - 1] = "grey" if len(words) == 1 else [*USUAL, f"band{place + 1}"][min(place, 4)]
-    elif len(words) <= dataset.count and not any(word.isdigit() for word in words):
+    elif len(words) <= count and not any(word.isdigit() for word in words) and not is_abbreviation:
         names[: len(words)] = ["" if word == "-" else ALIASES.get(word, word) for word in words]
     used = [name for name in names if name not in ("", "alpha")]
     if not used or len(set(used)) < len(used):
         raise InputError(
-            f"`bands` is '{given}', and {dataset.name} has {dataset.count} bands. Name each once, in "
-            "the file's order (blue,green,red,nir), or give the numbers of red, green, blue and nir."
+            f"`bands` is '{given}', and {path} has {count} bands. Name each once, in the file's order "
+            "(blue,green,red,nir or nir,red,green), or give the numbers of red, green, blue and nir."
         )
     return names
 
 
-def _stored_names(dataset: DatasetReader, sample: np.ndarray) -> list[str]:
-    described = [ALIASES.get(re.sub(r"[^a-z0-9]", "", (text or "").lower())) for text in dataset.descriptions]
-    tagged = [tag.name if tag.name in USUAL else None for tag in dataset.colorinterp]
-    names: list[str | None] = [None] * dataset.count
-    if sum(name in USUAL for name in described) >= 3:
-        names = described
-    elif sum(name in USUAL for name in tagged) >= 3:
-        names = tagged
-    elif dataset.count <= 4:
-        names[:3] = RGB if dataset.count > 2 else ["grey", None][: dataset.count]
-    last = sample[-1][sample[-1] > 0]
-    if names[-1] is None and dataset.count > 1:
-        # Alpha is all or nothing, while infrared, however it is tagged, takes the values between.
-        last = last if (last == dataset.nodata).all() else last[last != dataset.nodata]
-        if np.mean(last < last.max()) < 0.1 if last.size else dataset.colorinterp[-1] == ColorInterp.alpha:
-            names[-1] = "alpha"
-    if dataset.count - (names[-1] == "alpha") == 4 and names[3] is None and "nir" not in names:
-        names[3] = "nir"
-    return [name or f"band{number}" for number, name in enumerate(names, 1)]
+def _stated_names(layout: BandLayout) -> list[str]:
+    if layout.is_described:
+        return list(layout.described)
+    tagged = [tag if tag in USUAL else "" for tag in layout.tagged]
+    return tagged if sum(map(bool, tagged)) >= 3 else [""] * layout.count
 
 
-def _white(values: np.ndarray, nodata: float | None) -> float:
+def _is_alpha(values: np.ndarray, tagged_as_alpha: bool) -> bool:
+    """The values settle it if they can, since GDAL tags any fourth band of bytes as alpha."""
+    shown = values[values > 0]
+    return bool(np.mean(shown < shown.max()) < ALPHA_FRINGE) if shown.size else tagged_as_alpha
+
+
+def white_level(values: np.ndarray) -> float:
     """The full scale that the values fill or, if they leave most of it unused, a stretch."""
-    if values.dtype == np.uint8:
-        return 255
-    values = values[np.isfinite(values) & (values != nodata) & (values > 0) & (values != 65_535)]
+    values = values[np.isfinite(values) & (values > 0) & (values != 65_535)]
     if not values.size:
         return 255
     bright = float(np.percentile(values, 99.9))

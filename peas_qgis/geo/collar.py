@@ -1,79 +1,168 @@
-"""Undeclared collars: the pure black or white that fills a file beyond the ground that it shows."""
+"""Undeclared collars and fill: the pure black or white that stands in a file where it shows no ground.
 
+Each unbroken patch of pure black or white is judged as a whole. One that runs out of the window is followed
+only until it ends or is large enough, so the answer does not depend on the window, nor the cost on the file.
+"""
+
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
 import numpy as np
 from rasterio.windows import Window
 
+from .filters import dilate, erode
 from .memory import recall
 from .raster_files import Patch
 
-THUMBNAIL_PX = 1024
 JPEG_SLACK = 0.012  # of full scale
-# Saturated white in a single corner may be a roof. More of it than this is not.
-LARGEST_ROOF_M2 = 20_000
-# A thumbnail decodes the whole file. Of a file larger than this, only a window with a blank edge needs one.
-HUGE_PIXELS, BLANK_EDGE_PX = 2**26, 16
-COLUMN_PX = 4096  # read at a time, so that a row of blocks stays in GDAL's cache
-CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
+JPEG_FRINGE_PX, JPEG_FRINGE_SLACK = 8, 0.048  # Compression roughens a block's width of fill, by so much.
+# Shade that is clipped to black reaches about 200 m² in real imagery, and saturated roofs 3,000 m².
+LARGEST_SHADOW_M2, LARGEST_ROOF_M2 = 400, 20_000
+# From this size, white at the edge of the imagery is told from a roof by its look.
+LEAST_BAY_M2 = 1_000
+GLARE = (
+    0.85  # of white. A roof that is saturated is nearly so around the patch, and the ground by fill is not.
+)
+RIM_PX = 2  # How far out that is judged: resampling and compression blur the first pixel.
+FIRST_REACH_PX, LONGEST_REACH_PX = 16, 512  # how far beyond what is known of a patch each step looks
+# These two bound what is read. A patch that fills so little of so large a box is a line, such as a seam.
+LINE_BOX_PX, LINE_SHARE = 2**18, 0.05
+LARGEST_PATCH_PX = 2**22
+
+
+@dataclass(frozen=True)
+class _Fill:
+    """One value that may be fill in one file."""
+
+    patch: Patch
+    bands: list[int]
+    value: float
+    slack: float
+    cell_m: float
+    corners: list[tuple[int, int]]  # the rows and columns of the file's corners from which it spreads
+
+    @property
+    def certain_px(self) -> float:
+        """The size from which a patch is fill, wherever it lies."""
+        certain_m2 = LARGEST_ROOF_M2 if self.value else LARGEST_SHADOW_M2
+        return min(certain_m2 / self.cell_m**2, LARGEST_PATCH_PX)
+
+    def find(self, values: np.ndarray) -> np.ndarray | None:
+        """Which of the window's values are fill, unless none is."""
+        pure = _is_pure(values, self.value, self.slack)
+        if not pure.any():
+            return None
+        window = self.patch.window
+        count, labels = cv2.connectedComponents(pure.view(np.uint8))
+        sizes_px = np.bincount(labels[pure], minlength=count)
+        is_fill = sizes_px >= self.certain_px
+
+        # The others need a closer look only if they reach the window's edge, or could be a bay.
+        seeds = _seeds_on_edge(labels)
+        if self.value:
+            for label in np.flatnonzero(~is_fill & (sizes_px >= LEAST_BAY_M2 / self.cell_m**2)).tolist():
+                seeds[label] = divmod(int(np.argmax(labels == label)), window.width)
+        for label, (row, column) in seeds.items():
+            if not is_fill[label]:
+                is_fill[label] = self._follow(window.row_off + row, window.col_off + column)
+        return is_fill[labels] if is_fill.any() else None
+
+    def _follow(self, row: int, column: int) -> bool:
+        """Whether the patch that holds this pixel of the file is fill."""
+        box, reach_px = Window(column, row, 1, 1), FIRST_REACH_PX
+        while True:
+            window = self._grown(box, reach_px)
+            values = replace(self.patch, window=window).read_colours(self.bands)
+            _, labels = cv2.connectedComponents(_is_pure(values, self.value, self.slack).view(np.uint8))
+            inside = labels == labels[row - window.row_off, column - window.col_off]
+            if inside.sum() >= self.certain_px or self._holds_corner(inside, window):
+                return True
+            left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
+            box = Window(window.col_off + left, window.row_off + top, width, height)
+            with_rim = self._grown(box, RIM_PX)
+            if with_rim.intersection(window) == with_rim:
+                is_at_edge = (with_rim.width, with_rim.height) != (width + 2 * RIM_PX, height + 2 * RIM_PX)
+                return self._is_bay(inside, values, is_at_edge)
+            if width * height > max(LINE_BOX_PX, inside.sum() / LINE_SHARE):
+                return False
+            reach_px = min(2 * reach_px, LONGEST_REACH_PX)
+
+    def _grown(self, box: Window, reach_px: int) -> Window:
+        (top, bottom), (left, right) = box.toranges()
+        rows = max(top - reach_px, 0), min(bottom + reach_px, self.patch.file.height)
+        columns = max(left - reach_px, 0), min(right + reach_px, self.patch.file.width)
+        return Window(columns[0], rows[0], columns[1] - columns[0], rows[1] - rows[0])
+
+    def _holds_corner(self, inside: np.ndarray, window: Window) -> bool:
+        places = ((row - window.row_off, column - window.col_off) for row, column in self.corners)
+        return any(
+            0 <= row < window.height and 0 <= column < window.width and inside[row, column]
+            for row, column in places
+        )
+
+    def _is_bay(self, inside: np.ndarray, values: np.ndarray, is_at_edge: bool) -> bool:
+        """Whether a whole white patch meets the file's edge or black fill, and looks like no roof."""
+        if not self.value or inside.sum() < LEAST_BAY_M2 / self.cell_m**2:
+            return False
+        rim = values[:, dilate(inside, RIM_PX) & ~dilate(inside, RIM_PX - 1)]
+        if not (is_at_edge or _is_pure(rim, 0, self.slack).any()):
+            return False
+        # Most roofs have vents or skylights, which are holes in the patch.
+        outlines, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        enclosed = cv2.drawContours(np.zeros(inside.shape, np.uint8), outlines, -1, 1, cv2.FILLED) > 0
+        is_spotless = inside[erode(enclosed, JPEG_FRINGE_PX)].all()
+        has_glare = 2 * (rim > GLARE * self.value).all(axis=0).sum() > rim.shape[1]
+        return bool(is_spotless and not has_glare)
 
 
 def in_collar(patch: Patch, values: np.ndarray, bands: list[int], white: float, cell_m: float) -> np.ndarray:
-    """Which of a patch's `values` lie in pure black or white that spreads from the file's corners."""
-    dataset, key = patch.dataset, (patch.file.version, patch.file.path, *bands, white)
-    lossy = dataset.driver.startswith("JP") or dataset.profile.get("compress") in ("jpeg", "webp")
-    slack, corners = JPEG_SLACK * white * lossy, recall(("corners", key), partial(_corners, patch, bands))
-    brightest = np.iinfo(corners.dtype).max if corners.dtype.kind != "f" else white
-    huge = dataset.width * dataset.height > HUGE_PIXELS
+    """Which of a patch's `values`, those of these `bands`, are black or white fill."""
+    dataset = patch.dataset
+    is_lossy = dataset.driver.startswith("JP") or dataset.profile.get("compress") in ("jpeg", "webp")
+    slack = JPEG_SLACK * white * is_lossy
+    key = "corners", patch.file.version, patch.file.path, *bands
+    corner_values = recall(key, partial(_read_corners, patch, bands))
+    brightest = np.iinfo(values.dtype).max if values.dtype.kind != "f" else white
+    collar = np.zeros(values.shape[1:], bool)
     for value in dict.fromkeys([0, white, brightest]):
-        pure = _is_pure(corners, value, slack)
-        if not pure.any() or (huge and not _has_blank_edge(values, value, slack)):
-            continue
-        least_px = 0 if value == 0 or pure.sum() > 1 else LARGEST_ROOF_M2 / cell_m**2
-        bits = recall(("collar", key, value), partial(_spread, patch, bands, value, slack, least_px))
-        if bits is not None:
-            rows, columns = (
-                np.arange(*span) * cells // size
-                for span, cells, size in zip(
-                    patch.window.toranges(), _shrunk(dataset.shape), dataset.shape, strict=True
-                )
-            )
-            near = np.unpackbits(bits[rows], axis=1).view(bool)[:, columns]
-            return near & _is_pure(values, value, 4 * slack) if near.any() else near
-    return np.zeros(values.shape[1:], bool)
+        corners = [corner for corner, pixel in corner_values.items() if _is_pure(pixel, value, slack).all()]
+        if value and len(corners) == 1:  # White in a single corner may be a roof.
+            corners = []
+        fill = _Fill(patch, bands, value, slack, cell_m, corners).find(values)
+        if fill is not None and is_lossy:
+            near = cv2.dilate(fill.view(np.uint8), np.ones((2 * JPEG_FRINGE_PX + 1,) * 2)) > 0
+            fill = near & _is_pure(values, value, JPEG_FRINGE_SLACK * white)
+        if fill is not None:
+            collar |= fill
+    return collar
 
 
-def _corners(patch: Patch, bands: list[int]) -> np.ndarray:
-    rows, columns = np.mod(CORNERS, np.array(patch.dataset.shape)[:, None]).tolist()
-    windows = (Window(column, row, 1, 1) for row, column in zip(rows, columns, strict=True))
-    return np.hstack([patch.dataset.read(bands, window=window)[:, 0] for window in windows])
+def _read_corners(patch: Patch, bands: list[int]) -> dict[tuple[int, int], np.ndarray]:
+    unstriped = replace(patch, file=replace(patch.file, striped=False))  # One pixel is not worth a strip.
+    return {
+        (row, column): replace(unstriped, window=Window(column, row, 1, 1)).read_colours(bands)
+        for row in (0, patch.file.height - 1)
+        for column in (0, patch.file.width - 1)
+    }
 
 
-def _has_blank_edge(values: np.ndarray, value: float, slack: float) -> bool:
-    edge = _is_pure(np.hstack([values[:, 0], values[:, -1], values[..., 0], values[..., -1]]), value, slack)
-    return bool(edge.sum() >= min(BLANK_EDGE_PX, len(edge) / 4))
-
-
-def _spread(patch: Patch, bands: list[int], value: float, slack: float, least_px: float) -> np.ndarray | None:
-    """The ground in which this value means no data, as a thumbnail's bits, unless there is too little."""
-    dataset, (height, width) = patch.dataset, _shrunk(patch.dataset.shape)
-    scale, pure = dataset.width / width, np.empty((height, width), np.uint8)
-    for part in np.array_split(range(width), 1 if patch.file.striped else -(-dataset.width // COLUMN_PX)):
-        window = Window(part[0] * scale, 0, len(part) * scale, dataset.height)
-        pure[:, part] = _is_pure(
-            dataset.read(bands, window=window, out_shape=(height, len(part))), value, slack
-        )
-    _, patches = cv2.connectedComponents(pure)
-    collar = np.isin(patches, patches[CORNERS]) & (patches > 0)
-    if collar.sum() * scale**2 < least_px:
-        return None
-    return np.packbits(cv2.dilate(collar.view(np.uint8), np.ones((3, 3))), axis=1)
-
-
-def _shrunk(shape: tuple[int, int]) -> list[int]:
-    return [max(round(n * THUMBNAIL_PX / max(*shape, THUMBNAIL_PX)), 1) for n in shape]
+def _seeds_on_edge(labels: np.ndarray) -> dict[int, tuple[int, int]]:
+    """The row and column of one pixel of each patch that reaches the array's edge."""
+    last_row, last_column = labels.shape[0] - 1, labels.shape[1] - 1
+    seeds: dict[int, tuple[int, int]] = {}
+    for row in (0, last_row):
+        seeds |= {labels[row, column]: (row, column) for column in np.flatnonzero(labels[row]).tolist()}
+    for column in (0, last_column):
+        seeds |= {labels[row, column]: (row, column) for row in np.flatnonzero(labels[:, column]).tolist()}
+    return seeds
 
 
 def _is_pure(values: np.ndarray, value: float, slack: float) -> np.ndarray:
-    return np.asarray(((values >= value - slack) & (values <= value + slack)).all(axis=0))
+    """Where all the bands are within `slack` of `value`."""
+    low, high = value - slack, value + slack
+    if values.dtype == np.uint8:  # Bytes are compared several times as fast with bytes as with floats.
+        if value:
+            return np.asarray(values.min(axis=0) >= np.uint8(np.ceil(low)))
+        return np.asarray(values.max(axis=0) <= np.uint8(high))
+    return np.asarray(((values >= low) & (values <= high)).all(axis=0))

@@ -2,31 +2,30 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from itertools import compress, count
 
 import cv2
 import numpy as np
-import shapely
-from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.windows import Window
+from rasterio.enums import MaskFlags, Resampling
 
 from ..errors import InputError
 from ..tools.job import Job
-from ..tools.source import Source
-from .bands import RGB, Bands, resolve_bands
+from .band_sample import read_bands
+from .bands import RGB, BandLayout, Bands, is_colour_infrared
 from .collar import in_collar
-from .crs import reproject_outline
+from .dates import LEAST_OVERLAP, SeveralDatesError, split_overlapping
 from .grid import Grid
 from .memory import recall
 from .mosaic import Mosaic
-from .raster_files import Patch, RasterFile, list_files, reading
+from .raster_files import PALETTE_ALPHA, Patch, RasterFile, at_overview, list_files
 from .region import Region, choose_region
 from .services import fetch_service
 
 BLANK = 114  # the grey that networks see where there is no imagery
 USUAL_M = 0.25  # what to ask a tile service for, if the work has no resolution of its own
 MOST_PIXELS = 2**24  # read at once, however fine the imagery
-SAMPLE_FILES, SAMPLE_WINDOWS, SAMPLE_PX = 16, 64, 64
+# The coarsest cells that will do, as a multiple of the work's own. At this, a car is three pixels wide.
+COARSEST_RATIO = 2.5
+SAME_GROUND = 0.5  # Training takes files that share this much of their ground for different dates.
 # Where nodata is also the value of deep shadow or glare, a patch narrower than this is not a hole.
 NARROWEST_HOLE_M = 3.0
 
@@ -41,8 +40,11 @@ class Image:
 
 @dataclass(frozen=True)
 class Imagery:
+    """A mosaic, what the bands of each layout among its files hold, and the bands that are read."""
+
     mosaic: Mosaic
-    bands: Bands
+    bands: dict[BandLayout, Bands]
+    names: list[str]
 
     @property
     def grid(self) -> Grid:
@@ -50,27 +52,35 @@ class Imagery:
 
     @property
     def version(self) -> Hashable:
-        return self.mosaic.version, repr(self.bands)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.bands.numbers)
+        return self.mosaic.version, repr(self.bands), *self.names
 
     def __str__(self) -> str:
         return self.mosaic.name
 
     def select(self, names: list[str], user: str) -> "Imagery":
         """Only these bands, in this order, as `user` needs them."""
-        if not set(names) <= set(self.names):
-            raise InputError(
-                f"{user} needs the bands {', '.join(names)}, and {self} has {', '.join(self.names)}. "
-                "Use a model that was trained on such imagery or, if the bands are misread, set `bands`."
-            )
-        numbers = {name: self.bands.numbers[name] for name in names}
-        return replace(self, bands=replace(self.bands, numbers=numbers))
+        for file in self.mosaic.files:
+            held = self.bands[file.layout].numbers
+            if not set(names) <= set(held):
+                raise InputError(
+                    f"{user} needs the bands {', '.join(names)}, and {file.path} has {', '.join(held)}. "
+                    "Use imagery with those bands, or a model that was trained on imagery like this. "
+                    "If the bands are misread, set `bands`."
+                )
+        return replace(self, names=names)
 
-    def region(self, job: Job, resolution_m: float) -> Region:
-        return choose_region(self.grid.at(resolution_m), self.mosaic.footprint, self.mosaic.wanted(job), self)
+    def region(self, job: Job, resolution_m: float, coarsest_ratio: float = COARSEST_RATIO) -> Region:
+        """The ground that the job asks for. None of it may be shown only in cells too coarse for the work."""
+        mosaic, coarsest_m = self.mosaic, coarsest_ratio * resolution_m
+        region = choose_region(self.grid.at(resolution_m), mosaic.footprint, mosaic.wanted(job), self)
+        if coarse := mosaic.coarser_than(coarsest_m, region.outline):
+            file, cell_m = coarse
+            raise InputError(
+                f"{file.path} has cells of {cell_m:.3g} m, too coarse for a model that works at "
+                f"{resolution_m:g} m. Use `imagery` of {coarsest_m:.2g} m or finer, or leave that ground "
+                "out with `area`."
+            )
+        return region
 
     def read(self, grid: Grid) -> Image:
         """The imagery on any grid. A cell's value does not depend on the window that holds it."""
@@ -112,43 +122,39 @@ class Imagery:
         return Image(cv2.merge(list(values)).reshape(*grid.shape, -1), valid)
 
     def _load(self, patch: Patch) -> tuple[np.ndarray, np.ndarray]:
-        dataset, numbers = patch.dataset, list(self.bands.numbers.values())
-        if dataset.colorinterp[0] == ColorInterp.palette:
-            colours = np.array(list(dataset.colormap(1).values()), np.uint8).T[:, patch.read([1])[0]]
-            return colours[np.subtract(numbers, 1)], patch.unmasked() & (colours[3] > 0)
-        if max(numbers) > dataset.count:
-            raise InputError(
-                f"{patch.file.path} has fewer bands than {self}. Keep one kind of imagery in a folder."
-            )
-        values = patch.read(numbers)
-        valid = self._shows_ground(patch, values)
-        if values.dtype != np.uint8 or self.bands.white != 255:
-            values = np.rint(np.nan_to_num(values * np.float32(255 / self.bands.white)).clip(0, 255)).astype(
-                np.uint8
-            )
+        bands = self.bands[patch.file.layout]
+        numbers = [bands.numbers[name] for name in self.names]
+        values, valid = patch.read_colours(numbers), self._unmasked(patch, bands)
+        if values.dtype.kind == "f":
+            valid &= np.isfinite(values).all(axis=0)
+        if patch.dataset.nodata is not None and not patch.file.layout.is_palette:
+            valid &= ~self._holes(values, patch.dataset.nodata)
+        if valid.any():
+            valid &= ~in_collar(patch, values, numbers, bands.white, self.mosaic.cell_m_of(patch.file))
+        if values.dtype != np.uint8:
+            scaled = np.nan_to_num(values * np.float32(255 / bands.white))
+            values = np.rint(scaled.clip(0, 255)).astype(np.uint8)
         return values, valid
 
-    def _shows_ground(self, patch: Patch, values: np.ndarray) -> np.ndarray:
-        dataset = patch.dataset
-        valid = (
-            np.isfinite(values).all(axis=0) if values.dtype.kind == "f" else np.ones(values.shape[1:], bool)
-        )
-        if self.bands.alpha and self.bands.alpha <= dataset.count:
-            valid &= patch.read([self.bands.alpha])[0] > 0
-        elif dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
-            valid &= patch.unmasked()
-        if dataset.nodata is not None:
-            holes = (values == dataset.nodata).all(axis=0)
-            if values.dtype == np.uint8 and holes.any():
-                reach = round(NARROWEST_HOLE_M / self.grid.cell_m) | 1
-                holes = cv2.morphologyEx(holes.view(np.uint8), cv2.MORPH_OPEN, np.ones((reach, reach))) > 0
-            valid &= ~holes
-        numbers = list(self.bands.numbers.values())
-        return valid & ~in_collar(patch, values, numbers, self.bands.white, self.grid.cell_m)
+    def _unmasked(self, patch: Patch, bands: Bands) -> np.ndarray:
+        if patch.file.layout.is_palette:
+            return patch.unmasked() & (patch.read_colours([PALETTE_ALPHA])[0] > 0)
+        if bands.alpha:
+            return patch.read([bands.alpha])[0] > 0
+        if patch.dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+            return patch.unmasked()
+        return np.ones((patch.window.height, patch.window.width), bool)
+
+    def _holes(self, values: np.ndarray, nodata: float) -> np.ndarray:
+        holes = (values == nodata).all(axis=0)
+        if values.dtype == np.uint8 and holes.any():
+            reach = round(NARROWEST_HOLE_M / self.grid.cell_m) | 1
+            holes = cv2.morphologyEx(holes.view(np.uint8), cv2.MORPH_OPEN, np.ones((reach, reach))) > 0
+        return holes
 
 
 def open_imagery(job: Job, resolution_m: float | None = None) -> Imagery:
-    """The job's imagery as one dataset, for work at about this resolution."""
+    """The job's imagery as one dataset of one date, for work at about this resolution."""
     files = _local_files(job, resolution_m)
     imagery = _open(files, job.bands)
     if resolution_m and len(files) == 1:
@@ -156,26 +162,26 @@ def open_imagery(job: Job, resolution_m: float | None = None) -> Imagery:
         factors = imagery.mosaic.open(files[0]).overviews(1)
         fitting = sum(2 * factor * imagery.grid.cell_m <= resolution_m for factor in factors)
         if fitting:
-            source = Source(files[0].path, crs=files[0].crs.to_wkt())
-            return replace(imagery, mosaic=Mosaic(list_files([source], fitting - 1)))
+            return replace(imagery, mosaic=Mosaic([at_overview(files[0], fitting - 1)]))
     return imagery
 
 
 def open_dates(job: Job, resolution_m: float) -> list[Imagery]:
     """Imagery sorted into datasets: files that show the same ground are of different dates."""
     files = _local_files(job, resolution_m)
-    outlines = np.array([reproject_outline(file.outline, file.crs, files[0].crs) for file in files])
-    areas, index, dates = shapely.area(outlines), shapely.STRtree(outlines), np.full(len(files), -1)
-    for number, outline in enumerate(outlines):
-        near = index.query(outline)
-        shared = shapely.area(shapely.intersection(outlines[near], outline))
-        taken = dates[near[shared >= 0.5 * np.minimum(areas[near], areas[number])]]
-        dates[number] = next(date for date in count() if date not in taken)
-    return [_open(list(compress(files, dates == date)), job.bands) for date in range(dates.max() + 1)]
+    try:
+        return [_open(date, job.bands) for date in split_overlapping(files, SAME_GROUND)]
+    except SeveralDatesError:  # The dates are cut along different lines, so their tiles overlap less.
+        return [_open(date, job.bands) for date in split_overlapping(files, LEAST_OVERLAP)]
 
 
 def visible(imagery: Imagery, user: str) -> Imagery:
-    """Red, green and blue, or the one band of imagery that has no more."""
+    """Red, green and blue or, of imagery that has no such colours, one band to be seen as grey.
+
+    Of colour-infrared imagery that band is green, which is the nearest to what the eye takes for grey.
+    """
+    if is_colour_infrared(imagery.names):
+        return imagery.select(["green"], user)
     return imagery if len(imagery.names) == 1 else imagery.select(RGB, user)
 
 
@@ -185,32 +191,22 @@ def _local_files(job: Job, resolution_m: float | None) -> list[RasterFile]:
     )
 
 
-def _open(files: list[RasterFile], bands: str | None) -> Imagery:
-    mosaic = Mosaic(files)
-    return Imagery(mosaic, recall(("bands", mosaic.version, bands), lambda: _sample_bands(mosaic, bands)))
+def _open(files: list[RasterFile], given_bands: str | None) -> Imagery:
+    mosaic = Mosaic(files, "imagery")
+    bands = recall(("bands", mosaic.version, given_bands), lambda: read_bands(mosaic, given_bands))
+    return Imagery(mosaic, bands, _shared_names(mosaic.files, bands))
 
 
-def _sample_bands(mosaic: Mosaic, bands: str | None) -> Bands:
-    files = mosaic.files
-    chosen = files[:: -(-len(files) // SAMPLE_FILES)]
-    side = int(np.sqrt(SAMPLE_WINDOWS / len(chosen)))
-    first, samples = mosaic.open(files[0]), []
-    for file in chosen:
-        with reading(file.path):
-            dataset = mosaic.open(file)
-            if (dataset.count, dataset.dtypes[0]) != (first.count, first.dtypes[0]):
-                raise InputError(
-                    f"{file.path} and {first.name} have different bands. Use one kind of imagery at a time."
-                )
-            # Plain bytes in three bands leave nothing to decide.
-            steps = 0 if (dataset.count, dataset.dtypes[0]) == (3, "uint8") else side
-            for row, column in np.ndindex(steps, steps):
-                left, top = (
-                    int((i + 0.5) / steps * max(n - SAMPLE_PX, 0))
-                    for i, n in ((column, file.width), (row, file.height))
-                )
-                samples.append(
-                    dataset.read(window=Window(left, top, SAMPLE_PX, SAMPLE_PX)).reshape(dataset.count, -1)
-                )
-    sample = np.hstack(samples) if samples else np.zeros((3, 1), np.uint8)
-    return resolve_bands(first, sample, bands)
+def _shared_names(files: list[RasterFile], bands: dict[BandLayout, Bands]) -> list[str]:
+    """The bands that all the files have. They must share three, unless the first has fewer."""
+    shared = list(bands[files[0].layout].numbers)
+    least = min(len(shared), 3)
+    for file in files:
+        held = bands[file.layout].numbers
+        shared = [name for name in shared if name in held]
+        if len(shared) < least:
+            raise InputError(
+                f"{file.path} and {files[0].path} have different bands. "
+                "Give `imagery` one kind of imagery at a time."
+            )
+    return shared

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Sequence
@@ -49,7 +50,7 @@ def recall(question: Hashable, work_out: Callable[[], Answer]) -> Answer:
 
 def version_of(sources: Sequence[Source]) -> str:
     """A fingerprint that changes with any of these files, their sidecars, or how they are to be read."""
-    paths = {os.path.abspath(source.path) for source in sources}
+    paths = {os.path.abspath(_file_on_disk(source.path)) for source in sources}
     if not all(map(os.path.exists, paths)):
         return uuid.uuid4().hex  # nothing tells whether what is behind one of GDAL's own names has changed
     stems = {_stem(os.path.basename(path)) for path in paths}
@@ -61,6 +62,12 @@ def version_of(sources: Sequence[Source]) -> str:
         ((state := os.stat(path)).st_size, state.st_mtime_ns, state.st_ctime_ns) for path in sorted(paths)
     ]
     return hashlib.sha256(ascii((sources, states)).encode()).hexdigest()
+
+
+def _file_on_disk(path: str) -> str:
+    """The archive that holds a packed file, or else the file itself."""
+    packed = re.match(r"/vsig?zip/(.+\.(zip|gz))(/|$)", path, re.IGNORECASE)
+    return packed[1] if packed else path
 
 
 def _stem(name: str) -> str:

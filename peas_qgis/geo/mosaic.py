@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import rasterio
 import rasterio.warp
 import shapely
 import shapely.affinity
@@ -18,25 +18,46 @@ from rasterio.windows import Window
 
 from ..tools.job import Job
 from .crs import reproject, reproject_outline, working_crs
+from .dates import refuse_several_dates
 from .grid import SNAP, Grid
 from .memory import recall
-from .raster_files import Patch, RasterFile, reading
+from .raster_files import Patch, RasterFile, open_raster, reading
 from .region import Region, wanted_outline
 from .strips import Strips
 
 OPEN_FILES = 6  # for each thread
+SAME_CELL = 1.25  # Cell sizes within this ratio count as one, as those of reprojected tiles should.
 
 Load = Callable[[Patch], tuple[np.ndarray, np.ndarray]]  # values (band, row, column), and which are valid
 
 
-class Mosaic:
-    """Rasters of one kind. Their own `grid` has the first's CRS and cells; the first valid value wins."""
+@dataclass(frozen=True)
+class _Plan:
+    """Files from the finest to the coarsest, and in the same order their cell sizes and outlines."""
 
-    def __init__(self, files: list[RasterFile]) -> None:
-        self.files, self.name = files, files[0].path
+    files: list[RasterFile]
+    cells_m: np.ndarray
+    index: shapely.STRtree
+    grid: Grid
+    footprint: shapely.Geometry
+
+
+class Mosaic:
+    """Rasters of one kind and date. Their own `grid` has the CRS and the cells of the finest.
+
+    Where files overlap, the finest that has a value wins, and of equals the first. Files that show the same
+    ground differently are refused, in a message that names `parameter`.
+    """
+
+    def __init__(self, files: list[RasterFile], parameter: str | None = None) -> None:
         self.version = files[0].version, hash(tuple(file.path for file in files))
-        self.grid, self.footprint, self._index = recall(("layout", self.version), lambda: _lay_out(files))
+        plan = recall(("layout", self.version), lambda: _lay_out(files))
+        self.files, self.name = plan.files, plan.files[0].path
+        self.grid, self.footprint = plan.grid, plan.footprint
+        self._index, self._cells_m = plan.index, plan.cells_m
+        self._cell_m_by_path = dict(zip((file.path for file in plan.files), plan.cells_m, strict=True))
         self._local, self._strips = threading.local(), Strips()
+        recall(("one date", self.version), lambda: self._refuse_several_dates(parameter))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mosaic, (self.files,)
@@ -48,11 +69,27 @@ class Mosaic:
         """The job's `area` and `extent`, on this grid."""
         return wanted_outline(job, self.grid.crs, self.files[0].crs)
 
+    def cell_m_of(self, file: RasterFile) -> float:
+        return self._cell_m_by_path[file.path]
+
+    def coarser_than(self, cell_m: float, outline: shapely.Geometry) -> tuple[RasterFile, float] | None:
+        """A file with larger cells, and their size, if nothing finer shows its part of `outline`."""
+        outlines, is_coarse = self._index.geometries, self._cells_m > cell_m
+        if not is_coarse.any():
+            return None
+        left_over = outline - shapely.union_all(outlines[~is_coarse])
+        for index in np.flatnonzero(is_coarse):
+            # A rim less than a cell wide is only the rounding of the file's corners.
+            half_cell = self._cells_m[index] / self.grid.unit_m / 2
+            if (left_over & outlines[index].buffer(-half_cell)).area:
+                return self.files[index], float(self._cells_m[index])
+        return None
+
     def open(self, file: RasterFile) -> DatasetReader:
         """This thread's handle on a file."""
         if not hasattr(self._local, "open"):
-            self._local.open = lru_cache(OPEN_FILES)(rasterio.open)
-        return self._local.open(file.path, overview_level=file.overview)
+            self._local.open = lru_cache(OPEN_FILES)(open_raster)
+        return self._local.open(file.path, file.overview)
 
     def read(
         self, grid: Grid, load: Load, blank: np.ndarray, resampling: Resampling
@@ -66,7 +103,7 @@ class Mosaic:
             file = self.files[index]
             outline = reproject_outline(self._index.geometries[index], self.grid.crs, grid.crs)
             part = grid & grid.around(outline.bounds)
-            if part.size:
+            if part.size and not valid[grid.slices(part)].all():
                 with reading(file.path):
                     new, good = self._read_part(file, part, load, resampling)
                 rows, columns = grid.slices(part)
@@ -76,6 +113,13 @@ class Mosaic:
                 np.copyto(values[:, rows, columns], new, where=True if good.all() else good)
                 valid[rows, columns] |= good
         return values, valid
+
+    def _refuse_several_dates(self, parameter: str | None) -> None:
+        def read_averaged(file: RasterFile, window: Grid, load: Load) -> tuple[np.ndarray, np.ndarray]:
+            with reading(file.path):
+                return self._read_part(file, window, load, Resampling.average)
+
+        refuse_several_dates(self.files, self._index, self._cells_m, self.grid, read_averaged, parameter)
 
     def _read_part(
         self, file: RasterFile, part: Grid, load: Load, resampling: Resampling
@@ -110,15 +154,33 @@ def warp(values: np.ndarray, transform: Affine, crs: CRS, grid: Grid, resampling
     return warped
 
 
-def _lay_out(files: list[RasterFile]) -> tuple[Grid, shapely.Geometry, shapely.STRtree]:
-    """The files' grid, the ground that they cover, and an index of their outlines."""
+def _lay_out(files: list[RasterFile]) -> _Plan:
+    cells_m = _cell_sizes_m(files)
+    order = np.argsort(np.maximum(cells_m, SAME_CELL * cells_m.min()), kind="stable")
+    files, cells_m = [files[index] for index in order], cells_m[order]
     lattice = _lattice(files[0])
     outlines = [reproject_outline(file.outline, file.crs, lattice.crs) for file in files]
     # Closed by a sliver, for tiles whose edges were rounded apart.
     sliver = lattice.cell / 4
     grown = shapely.buffer(outlines, sliver, join_style="mitre")
     footprint = shapely.union_all(grown).buffer(-sliver, join_style="mitre")
-    return lattice.within(footprint.bounds), footprint, shapely.STRtree(outlines)
+    return _Plan(files, cells_m, shapely.STRtree(outlines), lattice.within(footprint.bounds), footprint)
+
+
+def _cell_sizes_m(files: list[RasterFile]) -> np.ndarray:
+    """Each file's cell size. One file is measured for all that have its CRS and cells and lie near it.
+
+    Measuring a file also refuses coordinates that its CRS cannot have, such as an easting with a zone
+    number in front. So those that begin with other millions are measured apart.
+    """
+    measured: dict[tuple[Any, ...], float] = {}
+    cells_m = []
+    for file in files:
+        kind = id(file.crs), f"{file.transform.determinant:.2g}", file.transform.c // 1e6
+        if kind not in measured:
+            measured[kind] = _lattice(file).cell_m
+        cells_m.append(measured[kind])
+    return np.array(cells_m)
 
 
 def _lattice(file: RasterFile) -> Grid:
@@ -126,7 +188,7 @@ def _lattice(file: RasterFile) -> Grid:
     near = file.outline.centroid
     crs, unit_m = working_crs(file.crs, near.x, near.y)
     a, b, west, d, e, north = file.transform[:6]
-    if crs == file.crs and b == d == 0 and abs(a - abs(e)) < a * 1e-6:
+    if crs == file.crs and max(abs(b), abs(d)) < a * 1e-9 and abs(a - abs(e)) < a * 1e-6:
         # Shifted by a hair, so that a corner on the CRS's own lattice stays there despite rounding.
         x, y = (round((v + a * SNAP) % a - a * SNAP, 6) for v in (west, north))
         return Grid(crs, unit_m, a, (x, y))

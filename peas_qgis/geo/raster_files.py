@@ -1,10 +1,10 @@
-"""Raster files: which they are, where they lie, and a window of one."""
+"""Raster files: where they lie, and a window of one."""
 
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import rasterio
@@ -18,12 +18,16 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from ..errors import InputError
+from ..progress import log
 from ..tools.source import Source
+from .bands import BandLayout, band_layout
 from .crs import crs_of
+from .georeferencing import placement
 from .memory import recall, version_of
+from .raster_folders import PERHAPS_TILES, Header, find_previews, list_tiles
 from .strips import WIDE_PX, Strips
 
-SUFFIXES = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".img", ".asc")
+PALETTE_ALPHA = 4  # A palette's entries are red, green, blue and alpha.
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -37,9 +41,10 @@ class RasterFile:
     width: int
     height: int
     outline: shapely.Geometry
-    overview: int | None
+    layout: BandLayout
     striped: bool  # whether it is wide, and stored in rows
     patchy: bool  # whether it is a VRT with no tile in places
+    overview: int | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,13 @@ class Patch:
             return self.strips.read((self.file.path, *(bands or [])), self.dataset.shape, decode, self.window)
         return decode(self.window)
 
+    def read_colours(self, bands: list[int]) -> np.ndarray:
+        """As `read`, but the bands of a file with a palette are those of the palette's entries."""
+        if not self.file.layout.is_palette:
+            return self.read(bands)
+        entries = np.array(list(self.dataset.colormap(1).values()), np.uint8)
+        return entries.T[np.subtract(bands, 1)][:, self.read([1])[0]]
+
     def unmasked(self) -> np.ndarray:
         if self.dataset.mask_flag_enums[0] == [MaskFlags.all_valid]:
             return np.ones((self.window.height, self.window.width), bool)
@@ -79,12 +91,43 @@ def reading(path: object) -> Iterator[None]:
         ) from error
 
 
-def list_files(sources: list[Source], overview: int | None = None) -> list[RasterFile]:
-    found = [file for source in sources for file in source.files(SUFFIXES)]
-    if not found:
-        raise InputError(f"{sources[0]} holds no rasters. Choose a folder of GeoTIFF or JPEG 2000 files.")
-    version = f"{version_of([*found, *(part for file in found for part in parts_of(file))])}-{overview}"
-    return recall(("rasters", version), lambda: [_describe(file, version, overview) for file in found])
+def list_files(sources: list[Source]) -> list[RasterFile]:
+    """The rasters that these files, folders and zip archives hold. The log names any that is passed over."""
+    tiles = [list_tiles(source) for source in sources]
+    found = [tile for group in tiles for tile in group]
+    version = version_of([*found, *(part for tile in found for part in parts_of(tile))])
+
+    def describe_all() -> list[RasterFile]:
+        return [
+            _describe(header, version)
+            for source, group in zip(sources, tiles, strict=True)
+            for header in _headers_of_tiles(source, group)
+        ]
+
+    files = recall(("rasters", version), describe_all)
+    for path in sorted({tile.path for tile in found} - {file.path for file in files}):
+        log.info(f"{path} is a preview or is no raster, so it is not read")
+    return files
+
+
+def open_raster(path: str, overview: int | None) -> DatasetReader:
+    # Given any overview level, even None, GDAL returns noise for a geotransform that is missing.
+    return rasterio.open(path) if overview is None else rasterio.open(path, overview_level=overview)
+
+
+def at_overview(file: RasterFile, overview: int) -> RasterFile:
+    """The same file, read from one of its overviews."""
+    with reading(file.path), open_raster(file.path, overview) as dataset:
+        (height, width), striped = dataset.shape, _is_striped(dataset, dataset.width)
+    return replace(
+        file,
+        version=f"{file.version}-{overview}",
+        transform=file.transform @ Affine.scale(file.width / width, file.height / height),
+        width=width,
+        height=height,
+        striped=striped,
+        overview=overview,
+    )
 
 
 def parts_of(source: Source) -> list[Source]:
@@ -96,27 +139,49 @@ def parts_of(source: Source) -> list[Source]:
     return [*parts, *(inner for part in parts for inner in parts_of(part))]
 
 
-def _describe(source: Source, version: str, overview: int | None) -> RasterFile:
-    with reading(source), rasterio.open(source.path, overview_level=overview) as dataset:
-        transform, (height, width) = dataset.transform, dataset.shape
-        if transform.is_identity:
-            raise InputError(
-                f"{source} is not georeferenced. Put its world file beside it, or georeference it."
-            )
-        crs, striped = crs_of(source, dataset.crs), _is_striped(dataset, width)
+def _headers_of_tiles(source: Source, tiles: list[Source]) -> list[Header]:
+    headers = []
+    for tile in tiles:
+        try:
+            headers.append(_read_header(tile))
+        except InputError:
+            if tile == source or not tile.path.lower().endswith(PERHAPS_TILES):
+                raise
+    if not headers:
+        raise InputError(
+            f"{source} holds no rasters. Choose a folder of GeoTIFF, JPEG 2000, ASCII or XYZ grid files."
+        )
+    previews = find_previews(headers)
+    return [header for header in headers if header not in previews]
+
+
+def _read_header(source: Source) -> Header:
+    with reading(source), rasterio.open(source.path) as dataset:
+        transform, crs = placement(dataset)
+        striped = _is_striped(dataset, dataset.width)
+        return Header(source, transform, crs, dataset.width, dataset.height, band_layout(dataset), striped)
+
+
+def _describe(header: Header, version: str) -> RasterFile:
+    source, transform, width, height = header.source, header.transform, header.width, header.height
+    if transform is None:
+        raise InputError(
+            f"{source} is not georeferenced. Put its world file beside it, or georeference it. "
+            "If it is no tile, move it out of the folder."
+        )
     frame = shapely.box(0, 0, width, height)
     covered = _tiles_of(source, frame) if source.path.lower().endswith(".vrt") else frame
     outline = shapely.affinity.affine_transform(covered, transform.to_shapely())
     return RasterFile(
         source.path,
         version,
-        crs,
+        crs_of(source, header.crs),
         transform,
         width,
         height,
         outline,
-        overview,
-        striped,
+        header.layout,
+        header.striped,
         covered.area < frame.area,
     )
 
@@ -130,11 +195,11 @@ def _is_striped(dataset: DatasetReader, width: int) -> bool:
 
 
 def _tiles_of(vrt: Source, frame: shapely.Polygon) -> shapely.Geometry:
-    """The cells of a VRT, or of its overview, that its tiles cover. GDAL gives the others as zeros."""
+    """The cells of a VRT that its tiles cover. GDAL gives the others as zeros."""
     with rasterio.open(vrt.path) as dataset:
-        text, scale = dataset.tags(ns="xml:VRT")["xml:VRT"], frame.bounds[2] / dataset.width
+        text = dataset.tags(ns="xml:VRT")["xml:VRT"]
     places = set(re.findall(r'<DstRect xOff="(.*?)" yOff="(.*?)" xSize="(.*?)" ySize="(.*?)"', text))
     if not places or text.count("<DstRect") < text.count("<SourceFilename") - text.count("<Overview>"):
         return frame  # a source with no place of its own covers it all
-    left, top, width, height = scale * np.array([*places], float).T
+    left, top, width, height = np.array([*places], float).T
     return frame & shapely.union_all(shapely.box(*np.rint([left, top, left + width, top + height])))

@@ -14,6 +14,7 @@ from ..tools.job import Job
 from .blocks import Ground
 
 FINEST_M = 0.5  # by default. Trees and buildings are no clearer in finer cells, which cost more.
+MOST_CLASSES = 128  # Cleaning filters a plane for each class, and OpenCV takes no more than this.
 
 
 def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
@@ -41,6 +42,11 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
         raise InputError(
             f"{job.labels} has only one class, so there is nothing to learn. "
             "Label a second, or set `between` to other."
+        )
+    if len(labels.names) > MOST_CLASSES:
+        raise InputError(
+            f"{job.labels} has {len(labels.names)} classes, and the limit is {MOST_CLASSES}. "
+            "Merge some of them, or check that `labels` and `class_field` hold classes."
         )
     covered = shapely.union_all([date.mosaic.footprint_in(own.crs) for date in dates])
     shared = covered & labels.footprint(own.crs)

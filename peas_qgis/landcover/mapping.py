@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.grid import Grid
 from ..geo.imagery import BLANK, Imagery, open_imagery
@@ -32,17 +31,19 @@ TASK = "land cover"
 # Windows on whole strides pool the same cells together, and the margin holds all that matters to a cell.
 MARGIN_PX, STRIDE_PX = 112, 32
 WIDE_MARGIN_PX = 192  # for small tiles, in which far more cells are near an edge
-COARSER, MUCH_COARSER = 2.5, 8  # times the model's cell size: worth a warning, and refused
+# The coarsest imagery that will do, as a multiple of the model's cell size. Up to this, a map loses little.
+# At six times, over half of the canopy is missed.
+COARSEST_RATIO = 4
 
 
 def map_land_cover(job: Job) -> Result:
     model = load_model(Path(job.model.path), TASK)
     imagery = open_imagery(job, model.resolution_m).select(model.bands, Path(job.model.path).name)
-    _check_resolution(imagery, model)
-    region = imagery.region(job, model.resolution_m)
+    region = imagery.region(job, model.resolution_m, COARSEST_RATIO)
     inference = inference_of(model, device_for(job))
     curves = recall(
-        ("tones", imagery.version, model.digest), lambda: tone_curves(imagery, model.architecture["tones"])
+        ("tones", imagery.version, model.digest),
+        lambda: tone_curves(imagery, model.architecture["tones"], model.resolution_m),
     )
     if curves is not None:
         log.info("The imagery's tones were matched to the training imagery's, on ground that both show")
@@ -70,17 +71,6 @@ def map_land_cover(job: Job) -> Result:
         with stage(split, 1):
             write_polygons(ClassRaster(Source(str(job.output))), region, job.polygons, tags)
     return {"mapped_m2": mapped_cells * grid.cell_m**2}
-
-
-def _check_resolution(imagery: Imagery, model: Model) -> None:
-    message = (
-        f"{imagery} has cells of {imagery.grid.cell_m:.3g} m, and the model was trained at "
-        f"{model.resolution_m:g} m."
-    )
-    if imagery.grid.cell_m > MUCH_COARSER * model.resolution_m:
-        raise InputError(f"{message} That is too coarse: use finer imagery, or train a model on this.")
-    if imagery.grid.cell_m > COARSER * model.resolution_m:
-        log.warning(f"{message} Expect a poorer map.")
 
 
 def inference_of(model: Model, device: Device | str) -> Inference:

@@ -71,7 +71,8 @@ def build_network(architecture: dict[str, Any], bands: int, classes: int) -> nn.
 def restore_members(model: Model) -> nn.ModuleList:
     """A model's networks: the paper's recipe keeps one for each peak, and the default folds them."""
     shape = model.architecture, len(model.bands), len(model.classes)
-    members = nn.ModuleList(build_network(*shape) for _ in range(model.architecture["members"]))
+    with torch.device("meta"):  # This takes no memory, so a small file cannot ask for a large network.
+        members = nn.ModuleList(build_network(*shape) for _ in range(model.architecture["members"]))
     model.restore(members)
     return members
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..geo.bands import COLOUR_INFRARED, is_colour_infrared
 from ..geo.styles import class_colours
 from ..report import Report
 from ..tools.job import Job
@@ -22,7 +23,7 @@ class Story:
     table: dict[str, list[float]] = field(default_factory=dict)
 
 
-def write_report(job: Job, story: Story, shown: Blocks, predicted: np.ndarray) -> None:
+def write_report(job: Job, story: Story, shown: Blocks, predicted: np.ndarray, bands: list[str]) -> None:
     report = Report("Training of a land cover model")
     report.text(_summary(story))
     report.text(
@@ -47,7 +48,7 @@ def write_report(job: Job, story: Story, shown: Blocks, predicted: np.ndarray) -
     columns = []
     for index, prediction in enumerate(predicted):
         pixels, labels = (array[shown.core] for array in shown.load(index))
-        rgb = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
+        rgb = pixels[..., _shown_bands(bands)]
         columns.append(
             np.vstack(
                 [
@@ -61,6 +62,13 @@ def write_report(job: Job, story: Story, shown: Blocks, predicted: np.ndarray) -
         "From top to bottom: imagery, labels (white where there are none) and the model's map.",
     )
     report.save(job.report, job.provenance)
+
+
+def _shown_bands(bands: list[str]) -> list[int]:
+    """The bands to show as red, green and blue. Colour-infrared gets its usual look, with red foliage."""
+    if is_colour_infrared(bands):
+        return [bands.index(name) for name in COLOUR_INFRARED]
+    return [0, 1, 2] if len(bands) >= 3 else [0, 0, 0]
 
 
 def _summary(story: Story) -> str:

@@ -4,6 +4,7 @@ The model keeps each band's histogram at a few places. Only imagery that shows t
 adjusted: elsewhere, other tones could just as well be other land.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,18 @@ from rasterio.crs import CRS
 from ..errors import InputError
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery
+from ..nets.modelfile import MOST_PLACES
 
-PLACES, LEAST_PLACES = 24, 3
+LEAST_PLACES = 3
 BINS = 64
 QUANTILES = np.linspace(0.05, 0.9, 18)  # the tails depend on sharpness, and on clipping
 UNCHANGED = 2.0  # grey levels
 
 
 def record_tones(imagery: Imagery, cores: list[Grid]) -> dict[str, Any]:
-    seen = [(core, counts) for core in cores[:PLACES] if (counts := _histograms(imagery, core)) is not None]
+    seen = [
+        (core, counts) for core in cores[:MOST_PLACES] if (counts := _histograms(imagery, core)) is not None
+    ]
     return {
         "crs": cores[0].crs.to_wkt(),
         "lattice": [cores[0].unit_m, cores[0].cell, list(cores[0].origin)],
@@ -30,9 +34,11 @@ def record_tones(imagery: Imagery, cores: list[Grid]) -> dict[str, Any]:
     }
 
 
-def tone_curves(imagery: Imagery, tones: dict[str, Any]) -> np.ndarray | None:
+def tone_curves(imagery: Imagery, tones: dict[str, Any], resolution_m: float) -> np.ndarray | None:
     """A table (value, band) that gives the imagery the recorded tones, if it needs and can have one."""
     unit_m, cell, origin = tones["lattice"]
+    if not math.isclose(unit_m * cell, resolution_m, rel_tol=1e-3):
+        raise InputError("The cell sizes in `model` disagree, so it is damaged. Train a new one.")
     lattice = Grid(CRS.from_wkt(tones["crs"]), unit_m, cell, tuple(origin))
     try:
         shown = imagery.mosaic.footprint_in(lattice.crs)

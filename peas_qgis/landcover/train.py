@@ -96,7 +96,7 @@ def train_land_cover(job: Job) -> Result:
         result["reference_miou"] = {name: scores[0] for name, scores in story.table.items()}
     if job.report:
         shown = validation.few(6)
-        write_report(job, story, shown, final.predict_cores(shown).argmax(axis=3))
+        write_report(job, story, shown, final.predict_cores(shown).argmax(axis=3), bands)
     return result
 
 

@@ -24,9 +24,10 @@ BANDS = Parameter(
     "bands",
     Kind.TEXT,
     "Bands",
-    "Needed only if the imagery's bands are not tagged and not in the order red, green, blue, near "
-    "infrared. Name them in the file's order (blue,green,red,nir; a dash skips one), or give the "
-    "numbers of red, green, blue and near infrared (3,2,1,4).",
+    "Needed only if the imagery's bands are not named in the file and not in the order red, green, blue, "
+    "near infrared. Name them in the file's order, such as nir,red,green for colour-infrared imagery or "
+    "blue,green,red,nir, where a dash skips one. Or give the numbers of red, green, blue and near infrared, "
+    "such as 3,2,1,4.",
     advanced=True,
 )
 TILE_SIZE = Parameter(

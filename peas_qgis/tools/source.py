@@ -1,8 +1,12 @@
 """How an input is named: a path, and after it perhaps `|layername=NAME` and `|crs=CRS`."""
 
+import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from ..errors import InputError
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,24 @@ class Source:
         folder = Path(self.path)
         if not folder.is_dir():
             return [self]
-        return [
-            replace(self, path=str(path))
-            for path in sorted(folder.rglob("*"))
-            if path.suffix.lower() in suffixes
-            and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        ]
+        paths = (path for path in _files_below(folder, set()) if path.suffix.lower() in suffixes)
+        return [replace(self, path=str(path)) for path in paths]
+
+
+def _files_below(folder: Path, visited: set[str]) -> Iterator[Path]:
+    """Visible files, in order. Links are followed, and a folder that several lead to is visited once."""
+    real_path = os.path.realpath(folder)
+    if real_path in visited:
+        return
+    visited.add(real_path)
+    try:
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from error
+    for path in paths:
+        if path.is_dir():
+            yield from _files_below(path, visited)
+        elif path.exists():
+            yield path
+        else:
+            raise InputError(f"{path} is a link to something that is gone. Mend the link, or remove it.")

@@ -195,7 +195,7 @@ def test_a_cell_does_not_depend_on_the_window_that_holds_it(town, resolution_m, 
 
 
 def test_public_files_are_read_as_they_should_be(data):
-    deep = opened(data / "awkward/rasterio/RGBA.uint16.tif").bands
+    (deep,) = opened(data / "awkward/rasterio/RGBA.uint16.tif").bands.values()
     assert (deep.numbers, deep.alpha) == ({"red": 3, "green": 2, "blue": 1}, 4)
     assert opened(data / "awkward/rasterio/cogeo.tif").grid.cell_m == pytest.approx(0.473, abs=0.005)
     blank = opened(data / "awkward/rasterio/all-nodata.tif")

@@ -1,0 +1,83 @@
+"""Settling what a mosaic's bands hold, from a sample of all of it and never from the extent in hand."""
+
+import numpy as np
+from rasterio.windows import Window
+
+from ..errors import InputError
+from .band_order import likely_order
+from .bands import RGB, USUAL, BandLayout, Bands, band_numbers, name_bands, white_level
+from .mosaic import Mosaic
+from .raster_files import RasterFile, reading
+
+SAMPLE_FILES, SAMPLE_WINDOWS, SAMPLE_PX = 16, 64, 64
+MOST_BLANK = 0.01  # of a window: more, and the edge of a collar could pass for shade
+
+
+def read_bands(mosaic: Mosaic, given: str | None) -> dict[BandLayout, Bands]:
+    """The bands of each layout among the files. An order that the pixels contradict is refused."""
+    groups: dict[BandLayout, list[RasterFile]] = {}
+    for file in mosaic.files:
+        groups.setdefault(file.layout, []).append(file)
+    samples = {layout: _sample(mosaic, files) for layout, files in groups.items()}
+    names = {
+        layout: name_bands(layout, samples[layout], given, files[0].path) for layout, files in groups.items()
+    }
+    whites = _white_levels(samples, names)
+    bands = {}
+    for layout, files in groups.items():
+        alpha = names[layout].index("alpha") + 1 if "alpha" in names[layout] else None
+        white = 255 if layout.is_palette else whites[layout.dtype]
+        bands[layout] = Bands(band_numbers(names[layout]), alpha, white)
+        is_assumed = not (given or layout.is_described or layout.is_palette) and names[layout][:3] == RGB
+        if is_assumed:
+            ground_m2 = sum(file.width * file.height * mosaic.cell_m_of(file) ** 2 for file in files)
+            colours = samples[layout][: 4 if names[layout][:4] == USUAL else 3]
+            _check_order(colours / white, ground_m2, files[0].path)
+    return bands
+
+
+def _sample(mosaic: Mosaic, files: list[RasterFile]) -> np.ndarray:
+    """Values (band, window, pixel) from all over files of one layout, with NaN where all bands are nodata."""
+    chosen = files[:: -(-len(files) // SAMPLE_FILES)]
+    across = int(np.sqrt(SAMPLE_WINDOWS / len(chosen)))
+    samples = []
+    for file in chosen:
+        width, height = min(SAMPLE_PX, file.width), min(SAMPLE_PX, file.height)
+        for row, column in np.ndindex(across, across):
+            left = int((column + 0.5) / across * (file.width - width))
+            top = int((row + 0.5) / across * (file.height - height))
+            with reading(file.path):
+                dataset = mosaic.open(file)
+                stored = dataset.read(window=Window(left, top, width, height)).reshape(dataset.count, -1)
+            is_nodata = (stored == dataset.nodata).all(axis=0)
+            # A file smaller than a window is repeated to fill one.
+            filling = np.arange(SAMPLE_PX**2) % stored.shape[1]
+            samples.append(np.where(is_nodata, np.nan, stored).astype(np.float32)[:, filling])
+    return np.stack(samples, axis=1)
+
+
+def _white_levels(
+    samples: dict[BandLayout, np.ndarray], names: dict[BandLayout, list[str]]
+) -> dict[str, float]:
+    """White for each data type. Files with alpha and files without share one, so that no seam shows."""
+    values: dict[str, list[np.ndarray]] = {}
+    for layout, sample in samples.items():
+        if layout.dtype != "uint8" and not layout.is_palette:
+            numbers = list(band_numbers(names[layout]).values())[:3]
+            values.setdefault(layout.dtype, []).append(sample[np.subtract(numbers, 1)].ravel())
+    return {"uint8": 255, **{dtype: white_level(np.concatenate(parts)) for dtype, parts in values.items()}}
+
+
+def _check_order(windows: np.ndarray, ground_m2: float, path: str) -> None:
+    """`windows` are values (band, window, pixel) as shares of white."""
+    windows = np.nan_to_num(windows)
+    blank = (windows[:3] <= 0).all(axis=0) | (windows[:3] >= 1).all(axis=0)
+    shown = blank.mean(axis=1) <= MOST_BLANK
+    order = likely_order(windows[:, shown], ground_m2 * shown.mean()) if shown.any() else None
+    if order:
+        look = "crimson foliage" if order[0] == "nir" else "red shade and blue ground"
+        raise InputError(
+            f"Read as red, green and blue, {path} has {look}, so its bands seem to be in another order. "
+            f"Set `bands` to {','.join(order)} or, if its colours look natural in QGIS, to "
+            f"{','.join(USUAL[: len(order)])}."
+        )

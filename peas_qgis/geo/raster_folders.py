@@ -1,0 +1,135 @@
+"""Which files of a folder or a zip archive are its raster tiles. None is passed over in silence."""
+
+import os
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+import shapely
+import shapely.affinity
+from rasterio.crs import CRS
+from rasterio.transform import Affine
+
+from ..errors import InputError
+from ..tools.source import Source
+from .bands import BandLayout
+
+PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif")
+IMAGES = (".tif", ".tiff", ".jp2", ".j2k", ".img", ".ntf", ".bil", ".bip", ".bsq")
+GRIDS = (".asc", ".xyz", ".flt", ".dem", ".sdat", ".grd", ".rst")
+TILES = (*PICTURES, *IMAGES, *GRIDS)
+# Beside other tiles, these are notes, indexes and results. They are tried only where there is nothing else.
+PERHAPS_TILES = (".txt", ".csv", ".vrt", ".gpkg", ".nc")
+# Tiles are also delivered in these, which the engine's GDAL cannot read in place.
+ARCHIVES = (".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+PROPRIETARY = (".ecw", ".sid")
+PACKED = (".zip", ".gz", ".bz2", ".xz", *ARCHIVES, *PROPRIETARY)
+PREVIEW_RATIO = 4  # A picture whose cells are this many times those of a tile beneath it is a preview.
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """What a file says of itself, before it is known to be a tile."""
+
+    source: Source
+    transform: Affine | None
+    crs: CRS | None
+    width: int
+    height: int
+    layout: BandLayout
+    striped: bool
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.source.path).suffix.lower()
+
+
+def list_tiles(source: Source) -> list[Source]:
+    """A raster itself, or the rasters in a folder or a zip archive. Packed ones get GDAL's names for them."""
+    is_packed = os.path.isfile(source.path) and source.path.lower().endswith(PACKED)
+    if not (os.path.isdir(source.path) or is_packed) or source.path.lower().endswith(".gpkg.zip"):
+        return [source]
+    files = source.files((*TILES, *PERHAPS_TILES, *PACKED))
+    paths = [path for file in files for path in _unpacked_paths(file.path)]
+    tiles = _with_suffix(paths, TILES) or _with_suffix(paths, PERHAPS_TILES)
+    for path in paths:
+        if path.lower().endswith((".zip", *ARCHIVES, *PROPRIETARY)):
+            _require_readable_copy(path, tiles)
+    # A layer's title would hide which of its tiles a message is about.
+    return [replace(source, path=path, title=None) for path in tiles]
+
+
+def find_previews(headers: list[Header]) -> set[Header]:
+    """The files of one folder that only illustrate its tiles.
+
+    A file with no georeferencing that is otherwise like the tiles is not among them. It is a tile that
+    has lost its world file, and to pass over it would leave a hole.
+    """
+    placed = [(header, header.transform) for header in headers if header.transform]
+    if not placed:
+        return set()
+    suffixes = {header.suffix for header, _ in placed}
+    least_width = min(header.width for header, _ in placed)
+    least_height = min(header.height for header, _ in placed)
+    least_cell_area = min(abs(transform.determinant) for _, transform in placed)
+
+    def is_preview(header: Header) -> bool:
+        if not header.transform:
+            is_smaller = header.width < least_width and header.height < least_height
+            return is_smaller or header.suffix not in suffixes
+        finer_cell_area = abs(header.transform.determinant) / PREVIEW_RATIO**2
+        if header.suffix not in PICTURES or finer_cell_area < least_cell_area:
+            return False
+        outline = _outline(header, header.transform)
+        finer = (_outline(*tile) for tile in placed if abs(tile[1].determinant) <= finer_cell_area)
+        return any(outline.contains(tile.centroid) for tile in finer)
+
+    return set(filter(is_preview, headers))
+
+
+def _outline(header: Header, transform: Affine) -> shapely.Polygon:
+    frame = shapely.box(0, 0, header.width, header.height)
+    return shapely.affinity.affine_transform(frame, transform.to_shapely())
+
+
+def _unpacked_paths(path: str) -> list[str]:
+    if path.lower().endswith(".gz"):
+        return [f"/vsigzip/{path}"]
+    if not path.lower().endswith(".zip"):
+        return [path]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = sorted(archive.namelist())
+    except zipfile.BadZipFile as error:
+        raise InputError(
+            f"{path} is cut short, damaged or not a zip archive. Copy it again, or leave it out."
+        ) from error
+    # macOS adds a hidden ._NAME.tif for each tile.
+    visible = (member for member in members if not PurePosixPath(member).name.startswith("."))
+    return [_inside_zip(path, member) for member in visible]
+
+
+def _inside_zip(archive: str, member: str) -> str:
+    path = f"/vsizip/{archive}/{member}"
+    return f"/vsigzip/{path}" if member.lower().endswith(".gz") else path
+
+
+def _with_suffix(paths: list[str], suffixes: tuple[str, ...]) -> list[str]:
+    return [path for path in paths if path.lower().removesuffix(".gz").endswith(suffixes)]
+
+
+def _require_readable_copy(path: str, tiles: list[str]) -> None:
+    """A file that cannot be read may be passed over only if a tile or a folder beside it has its name."""
+    path = path.removeprefix("/vsigzip/")
+    folder, name = os.path.split(path)
+    stem = os.path.join(folder, name.partition(".")[0])
+    if any(tile.startswith((f"{stem}.", f"{stem}{os.sep}")) for tile in tiles):
+        return
+    if path.lower().endswith(PROPRIETARY):
+        raise InputError(
+            f"{path} is an ECW or MrSID file, which PEAS cannot read. Convert it to GeoTIFF, with "
+            "Raster > Conversion > Translate in QGIS."
+        )
+    raise InputError(
+        f"{path} is packed in a form that cannot be read in place. Unpack it and move it out of the folder."
+    )
