@@ -1,6 +1,7 @@
 """What a detector is to learn: its classes and resolution, and sheets of imagery with the user's labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,13 +28,19 @@ CAR_LENGTHS_M = (2.5, 8)
 
 @dataclass(frozen=True)
 class Sheet:
-    """Imagery with the user's boxes, in which only the `checked` ground is known to hold nothing else."""
+    """Imagery with the user's boxes."""
 
     image: Image
-    checked: np.ndarray
+    area: np.ndarray  # the ground on which the user labelled everything
+    checked: np.ndarray  # that, and the ground under their other boxes: no soft label goes here
     held_out: np.ndarray
     boxes: np.ndarray
     classes: np.ndarray  # UNKNOWN where the user gave none
+
+    @property
+    def trusted(self) -> np.ndarray:
+        """Which boxes lie in the user's area. Those outside may be a detector's own, and unchecked."""
+        return within(self.area, self.boxes)
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,17 @@ class Lesson:
     @property
     def labelled(self) -> bool:
         return any(len(sheet.boxes) for sheet in self.sheets)
+
+    @cached_property
+    def has_truth(self) -> bool:
+        """Whether some held-out ground is labelled completely. Only there can a false car be told."""
+        return any(within(sheet.held_out & sheet.area, sheet.boxes).any() for sheet in self.sheets)
+
+
+def within(mask: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Which boxes have their centre on the mask."""
+    columns, rows = boxes[:, :2].clip(0, np.subtract(mask.shape[::-1], 1)).astype(int).T
+    return mask[rows, columns]
 
 
 def open_lesson(job: Job, start: Model, rng: np.random.Generator) -> Lesson:
@@ -82,8 +100,9 @@ def open_lesson(job: Job, start: Model, rng: np.random.Generator) -> Lesson:
         if placer:
             boxes = place_cars(boxes, window, image, placer)
         boxes[boxes[:, 2] == 0, 2:4] = np.divide(size_m, window.cell_m) if size_m else OBJECT_PX
-        sure = ~doubt(np.ones(window.shape), boxes) | (checked.covers(window) if checked else False)
-        return Sheet(image, image.valid & sure, np.zeros(window.shape, bool), boxes, classes[here])
+        area = image.valid & (checked.covers(window) if checked else False)
+        under_boxes = image.valid & ~doubt(np.ones(window.shape), boxes)
+        return Sheet(image, area, area | under_boxes, np.zeros(window.shape, bool), boxes, classes[here])
 
     chosen = _choose_tiles(region, checked, centres, rng)
     sheets = [sheet for _, sheet in run_tiles(read_sheet, chosen) if sheet.image.valid.any()]
@@ -110,13 +129,13 @@ def _choose_tiles(
 
 
 def _hold_out(sheets: list[Sheet]) -> None:
-    """Mark every fourth block, counted from the one with the most labels down, so that some are held out."""
+    """Hold out every fourth block. They are ranked first, so that the labelled ground gets its share."""
     blocks = []
     for sheet in sheets:
         for row, column in np.ndindex(*(n // BLOCK_PX for n in sheet.checked.shape)):
-            count = (sheet.boxes[:, :2] // BLOCK_PX == (column, row)).all(axis=1).sum()
-            blocks.append(
-                (count, sheet.held_out[row * BLOCK_PX :, column * BLOCK_PX :][:BLOCK_PX, :BLOCK_PX])
-            )
-    for _, block in sorted(blocks, key=lambda item: -item[0])[1::HELD_OUT_EVERY]:
+            cells = np.s_[row * BLOCK_PX : (row + 1) * BLOCK_PX, column * BLOCK_PX : (column + 1) * BLOCK_PX]
+            here = (sheet.boxes[:, :2] // BLOCK_PX == (column, row)).all(axis=1)
+            rank = (here & sheet.trusted).sum(), sheet.area[cells].sum(), here.sum()
+            blocks.append((rank, sheet.held_out[cells]))
+    for _, block in sorted(blocks, key=lambda item: item[0], reverse=True)[1::HELD_OUT_EVERY]:
         block[:] = True

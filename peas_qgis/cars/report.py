@@ -57,12 +57,13 @@ def write_report(job: Job, lesson: Lesson, rounds: list[Round], chosen: int) -> 
     report = Report("Training of a detector")
     report.text(f"The model that was saved: {titles[chosen].lower()}. It works at {lesson.resolution_m:g} m.")
     report.text(
-        "Scores are against your labels, on a quarter of the ground that was kept out of training."
-        if lesson.labelled
-        else "There were no labels, so scores are against the first soft labels, on a quarter of the "
-        "ground that was kept "
-        "out of training. That is agreement, not accuracy: look at the crops, and use 'Assess detections'."
+        "Scores are against your labels, on the quarter of your area that was kept out of training."
+        if lesson.has_truth
+        else "No held-out ground was labelled completely, so false cars cannot be told and accuracy was not "
+        "measured. The scores show agreement with the first detector's soft labels, and with any of yours, "
+        "on a quarter of the ground. Look at the crops, and use 'Assess detections'."
     )
+    score = "F1" if lesson.has_truth else "Agreement"
     if lesson.classes == SUBTYPES:
         learnt = rounds[chosen].model.architecture.get("subtypes") == "learnt"
         report.text(
@@ -71,15 +72,15 @@ def write_report(job: Job, lesson: Lesson, rounds: list[Round], chosen: int) -> 
         )
     share = "White share" if lesson.classes == SUBTYPES else f"Share of {lesson.classes[0]}"
     report.table(
-        ["", "Count", share, "F1", "F1 with the class", "mAP50"],
+        ["", "Count", share, score, f"{score} with the class", "mAP50"],
         (
             [title, r.count, f"{r.counts[0] / max(r.count, 1):.1%}", *r.f1, r.scores.map50]
             for title, r in zip(titles, rounds, strict=True)
         ),
     )
-    with report.plot(
-        "Least confidence", "F1", "F1 against confidence. For the dashed lines, the class must be right too."
-    ) as axes:
+    reference = "your labels" if lesson.has_truth else "the soft labels"
+    caption = f"F1 against confidence, with {reference} taken as true. Dashed lines need the class right too."
+    with report.plot("Least confidence", score, caption) as axes:
         for number, (title, done) in enumerate(zip(titles, rounds, strict=True)):
             axes.plot(THRESHOLDS, done.scores.place_f1, color=f"C{number}", label=title)
             axes.plot(THRESHOLDS, done.scores.class_f1, "--", color=f"C{number}", linewidth=1)

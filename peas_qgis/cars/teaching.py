@@ -9,7 +9,7 @@ from ..sample.vehicles import cast_shadow, choose_colour, draw_car, paste
 from .boxes import locate
 from .colour import grey_threshold, name_colours
 from .detector import SUBTYPES
-from .lessons import Lesson, Sheet
+from .lessons import Lesson, Sheet, within
 from .marks import NOT_AS_IT_LOOKS, UNKNOWN
 from .scenes import Scene, doubt
 from .soft_labels import Scan, look
@@ -32,11 +32,6 @@ class Sightings:
 
 
 NOTHING = Sightings(np.zeros((0, 5)), np.zeros(0), np.zeros(0, int))
-
-
-def within(mask: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    columns, rows = boxes[:, :2].clip(0, np.subtract(mask.shape[::-1], 1)).astype(int).T
-    return mask[rows, columns]
 
 
 def sight(scan: Scan, sheet: Sheet, views: int) -> Sightings:

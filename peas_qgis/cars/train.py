@@ -16,10 +16,10 @@ from ..tools.job import Job, Result
 from .detector import SUBTYPES, TASK, load_detector_model
 from .evaluation import evaluate, side_by_side
 from .fitting import fit
-from .lessons import Lesson, open_lesson
+from .lessons import Lesson, open_lesson, within
 from .report import Round, crop_sheets, write_report
 from .scenes import Scene, choose_centre, cut_patch, degrade
-from .teaching import Sightings, label_sheet, rehearse, sight, subtypes, within, without_held_out
+from .teaching import Sightings, label_sheet, rehearse, sight, subtypes, without_held_out
 from .yolo import restore_network, scan_with, with_classes
 
 RATE, NEW_OBJECT_RATE = 1e-3, 2e-3
@@ -59,25 +59,22 @@ def train_detector(job: Job) -> Result:
                 weights_of(network),
             )
             rounds.append(_assess(lesson, network, model, reference, paper, device))
-            log.info(
-                f"Round {number}: {rounds[-1].count:,} found, F1 {rounds[-1].f1[0]:.3f} on held-out ground"
-            )
+            score = "F1 on your held-out labels" if lesson.has_truth else "agreement with the first labels"
+            log.info(f"Round {number}: {rounds[-1].count:,} found; {score} {rounds[-1].f1[0]:.3f}")
     chosen = _choose(lesson, rounds)
     if chosen == 0:
         log.warning(
-            "No round beat the first detector on your held-out labels, so that is the one that is saved."
+            "No round beat the first detector on the held-out ground, so that is the one that is saved."
+            + ("" if job.area else " Give the `area` that you checked, so that a gain can be measured.")
         )
     rounds[chosen].model.save(job.output, job.provenance)
     if job.report:
         write_report(job, lesson, rounds, chosen)
     place_f1, class_f1 = rounds[chosen].f1
-    return {
-        "cars": rounds[chosen].count,
-        "f1": place_f1,
-        "class_f1": class_f1,
-        "start_f1": rounds[0].f1[0],
-        "round": chosen,
-    }
+    scores = {"f1": place_f1, "class_f1": class_f1, "start_f1": rounds[0].f1[0]}
+    if not lesson.has_truth:
+        return {"cars": rounds[chosen].count, **dict.fromkeys(scores), "agreement": place_f1, "round": chosen}
+    return {"cars": rounds[chosen].count, **scores, "round": chosen}
 
 
 def _can_teach(model: Model, lesson: Lesson) -> bool:
@@ -103,12 +100,9 @@ def _train(
     job: Job, lesson: Lesson, network: Any, scenes: list[Scene], rng: np.random.Generator, device: Device
 ) -> None:
     scenes = [without_held_out(scene, sheet) for scene, sheet in zip(scenes, lesson.sheets, strict=True)]
-    weights = np.array(
-        [
-            len(scene.boxes) + LABEL_WEIGHT * len(sheet.boxes) + 10 * scene.known.mean()
-            for scene, sheet in zip(scenes, lesson.sheets, strict=True)
-        ]
-    )
+    labelled = [sheet.trusted.sum() if job.area else len(sheet.boxes) for sheet in lesson.sheets]
+    weights = np.array([len(scene.boxes) + 10 * scene.known.mean() for scene in scenes])
+    weights += LABEL_WEIGHT * np.array(labelled)
     drawn = job.recipe != "paper" and lesson.cars and lesson.classes in (SUBTYPES, ["car"])
     versions = [
         [scene, *(rehearse(scene, lesson.classes, rng) for _ in range(2 * drawn))] for scene in scenes
@@ -124,10 +118,9 @@ def _train(
 
 
 def _held_out(lesson: Lesson, index: int, seen: Sightings) -> Sightings:
+    """What is scored: all that lies on held-out ground or, if the user checked some of that, on it alone."""
     sheet = lesson.sheets[index]
-    return seen.take(
-        within(sheet.held_out & sheet.checked if lesson.labelled else sheet.held_out, seen.boxes)
-    )
+    return seen.take(within(sheet.held_out & sheet.area if lesson.has_truth else sheet.held_out, seen.boxes))
 
 
 def _assess(
@@ -166,7 +159,11 @@ def _score(lesson: Lesson, model: Model, found: list[Sightings], reference: list
 
 
 def _choose(lesson: Lesson, rounds: list[Round]) -> int:
-    """The last round or, given labels, the best of those that score no worse on them than the start."""
+    """The last round or, given labels, the best of those that score no worse than the start.
+
+    Without an area, the reference is the labels and the first soft labels. Any other car counts as false,
+    so a round that has begun to invent cars is not chosen.
+    """
     if not lesson.labelled:
         return len(rounds) - 1
     first = rounds[0]

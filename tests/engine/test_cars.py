@@ -250,6 +250,28 @@ def test_labels_never_give_a_model_that_scores_worse_and_unchecked_cars_are_not_
     assert assess(found["output"], town / "cars.geojson")["recall"] > 0.9
 
 
+def test_only_the_checked_area_is_scored_though_the_labels_hold_a_whole_scan(town, tmp_path):
+    """The detector's own cars lie outside the area. Inside it, the user has deleted half as false."""
+    true = features(town / "cars.geojson")
+    inside = shapely.contains_xy(checked := box(100, 0, 100, 100), *true.centres().T)
+    labels = save_layer(tmp_path / "labels.gpkg", true.geometries[~inside | (np.arange(len(true)) % 2 == 0)])
+    area = save_layer(tmp_path / "area.gpkg", [checked])
+    result = peas.train_detector(
+        imagery=town / "imagery.tif", labels=labels, area=area, steps=20, output=tmp_path / "m.peas"
+    )
+    assert result["start_f1"] == pytest.approx(2 / 3, abs=0.12)  # all are found, and half are false
+
+
+def test_without_an_area_there_is_no_f1_and_the_model_does_not_get_worse(data, tmp_path):
+    site = data / "cars/test/car_park"
+    result = peas.train_detector(
+        imagery=site / "imagery.tif", labels=site / "cars.geojson", steps=20, output=tmp_path / "m.peas"
+    )
+    assert (result["f1"], result["class_f1"], result["start_f1"]) == (None, None, None)
+    found = peas.detect_cars(imagery=site / "imagery.tif", model=result["output"], output=tmp_path / "a.gpkg")
+    assert assess(found["output"], site / "cars.geojson", area=site / "area.geojson")["f1"] > 0.95
+
+
 def test_the_users_colour_wins_whichever_field_they_corrected(town, tmp_path):
     true = features(town / "cars.geojson")
     white = true.geometries[true.fields["colour"] == "white"][:4]
