@@ -1,6 +1,6 @@
 import sys
 
-from . import cars, interfaces, land_cover, lidar, scale
+from . import cars, interfaces, intervals, land_cover, lidar, scale
 
 SECTIONS = {
     "lidar": lidar.accuracy,
@@ -11,6 +11,7 @@ SECTIONS = {
     "cars": cars.accuracy,
     "cars-adapt": cars.adaptation,
     "cars-speed": cars.speed,
+    "intervals": intervals.coverage,
     "interfaces": interfaces.compare,
     "batch": interfaces.batch,
     "scale": scale.growth,

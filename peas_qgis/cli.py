@@ -13,6 +13,7 @@ from . import __version__
 from .errors import InputError
 from .progress import log
 from .tools import TOOLS
+from .tools.privacy import bug_report
 from .tools.spec import MANY, Tool
 
 
@@ -32,7 +33,7 @@ class Console(logging.Handler):
 
 
 def main(argv: list[str] | None = None) -> int:
-    arguments = vars(_parser().parse_args(argv))
+    arguments = vars(_parser().parse_args(_with_extent_attached(sys.argv[1:] if argv is None else argv)))
     log.setLevel(logging.DEBUG)
     log.addHandler(Console())
     try:
@@ -43,8 +44,17 @@ def main(argv: list[str] | None = None) -> int:
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130
+    except Exception:
+        print(f"peas: {bug_report()}", file=sys.stderr)
+        return 1
     print(json.dumps(result))
     return 0
+
+
+def _with_extent_attached(argv: list[str]) -> list[str]:
+    """argparse takes an extent that starts with a minus sign for an option, unless it follows an =."""
+    words = iter(argv)
+    return [f"--extent={next(words, '')}" if word == "--extent" else word for word in words]
 
 
 def _dispatch(command: str, arguments: dict[str, Any]) -> dict[str, Any]:

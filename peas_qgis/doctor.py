@@ -14,6 +14,7 @@ LIBRARIES = (
     "scipy",
     "numba",
     "rasterio",
+    "pyarrow",
     "pyogrio",
     "shapely",
     "pyproj",

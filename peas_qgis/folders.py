@@ -1,6 +1,7 @@
 """Where the engine keeps files of its own, and scratch folders that never outlive their use."""
 
 import os
+import platform
 import shutil
 import tempfile
 import uuid
@@ -13,6 +14,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 SCRATCH_PREFIX = ".peas-scratch-"
+LOCK = "in-use.lock"
 
 
 def cache_folder(name: str) -> Path:
@@ -24,22 +26,21 @@ def cache_folder(name: str) -> Path:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A temporary folder in `parent`.
+    """A temporary folder in `parent`, which a later run removes if this one is killed.
 
-    It is noted in the cache, under a lock that the system releases however the run ends, so that a
-    later run can clear it if this one is killed.
+    A note in the cache says where the folder is. Whether it is in use is told by a lock in the folder
+    itself, because a cache may be copied and a lock is not. The system releases it however the run ends.
     """
-    name = SCRATCH_PREFIX + uuid.uuid4().hex
-    folder, note = parent / name, cache_folder("scratch") / f"{name}.path"
-    with FileLock(note.with_suffix(".lock")):
-        note.write_bytes(os.fsencode(folder.absolute()))
-        try:
-            folder.mkdir()
+    folder = parent / f"{SCRATCH_PREFIX}{uuid.uuid4().hex}"
+    note = _notes() / folder.name
+    folder.mkdir()
+    try:
+        with FileLock(folder / LOCK):
+            note.write_bytes(os.fsencode(folder.absolute()))
             yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-            note.unlink()
-    note.with_suffix(".lock").unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        note.unlink(missing_ok=True)
 
 
 def nameless_file() -> IO[bytes]:
@@ -49,11 +50,18 @@ def nameless_file() -> IO[bytes]:
 
 def clear_abandoned() -> None:
     """Remove the scratch folders of runs that were killed."""
-    for note in cache_folder("scratch").glob("*.path"):
+    for note in _notes().glob(f"{SCRATCH_PREFIX}*"):
         with suppress(Timeout, OSError):
-            with FileLock(note.with_suffix(".lock"), timeout=0):
-                folder = Path(os.fsdecode(note.read_bytes()))
-                if folder.name == note.stem:
-                    shutil.rmtree(folder, ignore_errors=True)
-                note.unlink()
-            note.with_suffix(".lock").unlink(missing_ok=True)
+            folder = Path(os.fsdecode(note.read_bytes()))
+            if folder.name != note.name:
+                continue  # the note is damaged, or is being written
+            if folder.is_dir():
+                with FileLock(folder / LOCK, timeout=0):
+                    pass
+                shutil.rmtree(folder, ignore_errors=True)
+            note.unlink()
+
+
+def _notes() -> Path:
+    """Each machine has its own, since a profile may roam and a network drive may not share its locks."""
+    return cache_folder(f"scratch/{platform.node()}")

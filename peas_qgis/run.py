@@ -1,18 +1,17 @@
 """Running a tool: check its parameters, call its function, and give its outputs their names."""
 
-import json
 import os
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from . import __version__
 from .folders import cache_folder, clear_abandoned, scratch_folder
-from .outputs import check_outputs, publish
+from .kernel_cache import mend_kernel_cache
+from .outputs.provenance import provenance
 from .tools.job import Job, Result
+from .tools.privacy import keeping_secrets
 from .tools.spec import SOURCES, Tool
 
 LIBRARY_CACHES = {
@@ -29,30 +28,38 @@ GDAL_SETTINGS = {
 
 
 def run(tool: Tool, arguments: dict[str, Any]) -> Result:
-    values = {p.name: p.check(arguments.get(p.name)) for p in tool.parameters}
-    _apply_crs(tool, values)
-    targets = check_outputs(tool, values)
-    clear_abandoned()
-    _allow_open_files()
-    for variable, name in LIBRARY_CACHES.items():
-        os.environ.setdefault(variable, str(cache_folder(name)))
+    with keeping_secrets(arguments):
+        values = {p.name: p.check(arguments.get(p.name)) for p in tool.parameters}
+        _apply_crs(tool, values)
+        _allow_open_files()
+        for variable, name in LIBRARY_CACHES.items():
+            os.environ.setdefault(variable, str(cache_folder(name)))
+        return _run_checked(tool, values)
+
+
+def _run_checked(tool: Tool, values: dict[str, Any]) -> Result:
+    # These are slow to import, and a mistyped parameter should be told at once.
     import rasterio
 
     from .geo.tiles import cores
+    from .outputs.publishing import publish
+    from .outputs.targets import choose_targets
 
+    targets = choose_targets(tool, values)
+    clear_abandoned()
+    mend_kernel_cache()
     with ExitStack() as stack:
+        stack.callback(mend_kernel_cache)  # to seal what this run compiles
         drafts = {
-            name: stack.enter_context(scratch_folder(path.parent)) / f"draft{path.suffix.lower()}"
-            for name, path in targets.items()
+            name: stack.enter_context(scratch_folder(target.path.parent)) / f"draft{target.parameter.suffix}"
+            for name, target in targets.items()
         }
         scratch = next(iter(drafts.values())).parent if drafts else None
-        job = Job(**{**values, **drafts}, scratch=scratch, provenance=_provenance(tool, values))
+        job = Job(**{**values, **drafts}, scratch=scratch, provenance=provenance(tool, values))
         function = getattr(import_module(f".{tool.module}", __package__), tool.python_name)
         with rasterio.Env(**GDAL_SETTINGS, GDAL_CACHEMAX=BLOCK_CACHE_BYTES * cores()):
             figures = function(job)
-        published = {
-            name: publish(drafts[name], path) for name, path in targets.items() if drafts[name].exists()
-        }
+        published = {name: publish(draft, targets[name]) for name, draft in drafts.items() if draft.exists()}
     return {**published, **figures}
 
 
@@ -73,11 +80,3 @@ def _apply_crs(tool: Tool, values: dict[str, Any]) -> None:
         values[name] = (
             [replace(v, **setting) for v in value] if isinstance(value, list) else replace(value, **setting)
         )
-
-
-def _provenance(tool: Tool, values: dict[str, Any]) -> dict[str, str]:
-    """Inputs are recorded by name alone: an output that is shared should not show its maker's folders."""
-    outputs = {p.name for p in tool.outputs} | {"scheduler"}
-    given = {name: value for name, value in values.items() if value is not None and name not in outputs}
-    parameters = json.dumps(given, default=lambda source: Path(str(source)).name, ensure_ascii=False)
-    return {"PEAS_TOOL": tool.name, "PEAS_VERSION": __version__, "PEAS_PARAMETERS": parameters}

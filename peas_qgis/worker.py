@@ -9,7 +9,6 @@ import logging
 import os
 import queue
 import threading
-import traceback
 from typing import Any, TextIO
 
 from .errors import InputError
@@ -17,6 +16,7 @@ from .folders import clear_abandoned
 from .progress import log
 from .run import run
 from .tools import TOOLS
+from .tools.privacy import bug_report
 
 
 class Channel(logging.Handler):
@@ -55,8 +55,12 @@ def main() -> None:
             channel.send(error=str(error))
         except MemoryError:
             channel.send(error="The engine ran out of memory. Try a smaller `tile_size`.")
+        except ModuleNotFoundError as error:
+            channel.send(
+                error=f"The engine needs the library {error.name}. Run Plugins > PEAS > Set up again."
+            )
         except Exception:
-            channel.send(error=f"PEAS failed unexpectedly. Please report this:\n{traceback.format_exc()}")
+            channel.send(error=bug_report())
 
 
 def _listen(requests: TextIO, jobs: "queue.Queue[str]") -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..progress import log
 from ..report import Report
 from ..tools.job import Result
 from .scores import iou, miou, ratio
@@ -17,8 +18,15 @@ def report_accuracy(
         "users_accuracy": ratio(hits, weighted.sum(axis=1)),
         "producers_accuracy": ratio(hits, weighted.sum(axis=0)),
     }
-    result = {"miou": miou(weighted), "accuracy": float(hits.sum() / weighted.sum())}
-    report.heading(f"Overall accuracy {result['accuracy']:.3f}, mean IoU {result['miou']:.3f}")
+    covered = [name for name, total in zip(names, weighted.sum(axis=0), strict=True) if total > 0]
+    result = {"miou": miou(weighted), "miou_classes": covered, "accuracy": float(hits.sum() / weighted.sum())}
+    report.heading("Accuracy")
+    finding = (
+        f"The overall accuracy is {result['accuracy']:.3f}. The mean IoU is {result['miou']:.3f}, over the "
+        f"classes that the reference holds: {', '.join(covered)}."
+    )
+    log.info(finding)
+    report.text(finding)
     report.table(
         ["Class", "IoU", "User's accuracy", "Producer's accuracy"],
         zip(names, *(s.tolist() for s in scores.values()), strict=True),

@@ -11,6 +11,7 @@ from ..geo.styles import CAR_COLOURS, CLASS_COLOURS, category_style
 from ..geo.vectors import Layer, read_scanned
 from ..report import Report
 from ..tools.job import Job, Result
+from ..tools.tables import ERRORS
 from .car_fields import NO_SUBTYPE, Cars, read_cars
 from .matching import Counts, match
 from .scores import confusion
@@ -71,9 +72,9 @@ def assess_detections(job: Job) -> Result:
         counted[hits] = expected[partners] = False
         kinds = np.repeat(np.array(["missed", "false alarm"], object), [expected.sum(), counted.sum()])
         places = shapely.points(np.concatenate([true.centres[expected], found.centres[counted]]))
-        write_layer(job.errors, "errors", Layer(places, crs, {"error": kinds}), "Point", job.provenance)
+        write_layer(job.errors, ERRORS, Layer(places, crs, {"error": kinds}), "Point", job.provenance)
         colours = {kind: CLASS_COLOURS[kind] for kind in ("missed", "false alarm")}
-        store_style(job.errors, "errors", category_style("error", colours, "marker"))
+        store_style(job.errors, ERRORS, category_style("error", colours, "marker"))
     return result
 
 

@@ -9,6 +9,7 @@ from ..geo.crs import working_crs
 from ..geo.styles import CAR_COLOURS
 from ..geo.vectors import Layer, read_batches
 from ..tools.source import Source
+from ..tools.tables import CARS
 
 SPELLINGS = {"gray": "grey", "silver": "grey", "colored": "coloured", "unsure": "", "unknown": "", "?": ""}
 COLOURS, SUBTYPES = [*CAR_COLOURS, ""], ["white", "coloured", ""]
@@ -32,7 +33,7 @@ class Cars:
 def read_cars(source: Source, crs: CRS | None = None) -> Cars:
     """The cars that have a place, in this CRS or else in one that suits them."""
     parts = []
-    for batch in read_batches(source, "cars"):
+    for batch in read_batches(source, CARS):
         cars = batch.located()
         if crs is None and len(cars):
             crs, _ = working_crs(cars.crs, *cars.centres()[0])

@@ -1,66 +1,94 @@
-"""A stratified random sample of a map's cells, for someone to label blind."""
+"""A stratified random sample of a map's cells, for someone to label blind, and the record of its design."""
 
-from functools import partial
+import json
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import shapely
 
-from ..geo.classes import NODATA, ClassRaster, count_codes
+from ..geo.classes import ClassRaster
 from ..geo.geopackage import store_style, write_layer
-from ..geo.grid import Grid
-from ..geo.region import Region, all_blank
+from ..geo.region import all_blank, choose_region
 from ..geo.styles import choice_style
-from ..geo.tiles import run_tiles
-from ..geo.vectors import Layer
-from ..tools.job import Job
+from ..geo.vectors import Layer, read_tags
+from ..tools.source import Source
+from ..tools.tables import SAMPLE
+from .strata import NEAR, STRATA, Strata
 
-TILE_PX = 1024
-
-
-def count_classes(mapped: ClassRaster, region: Region) -> np.ndarray:
-    """The cells of each code in each of the region's tiles."""
-    return np.array(
-        [counts for _, counts in run_tiles(partial(_count, mapped, region), region.tiles(TILE_PX))]
-    )
+LEAST_POINTS = 2  # in a stratum, however small it is
+# Points per hectare of a change map, against those on other unchanged ground. The estimate of net change
+# is most precise when they follow the spread of the truth in each stratum (Neyman's allocation).
+CHANGE_DENSITY, NEAR_DENSITY = 3, 1.5
 
 
-def write_sample(job: Job, mapped: ClassRaster, region: Region) -> int:
+@dataclass(frozen=True)
+class Design:
+    """What a sample of ours was drawn on."""
+
+    map_name: str
+    digest: str | None = None  # of the map's strata; version 0.1 recorded none
+    area: shapely.Geometry | None = None  # in the map's CRS, unless all of the map was sampled
+
+
+def strata_within(mapped: ClassRaster, area: shapely.Geometry | None) -> Strata:
+    return Strata(mapped, choose_region(mapped.grid, mapped.mosaic.footprint, area, mapped))
+
+
+def write_sample(
+    path: Path, mapped: ClassRaster, area: shapely.Geometry | None, size: int, seed: int, tags: dict[str, str]
+) -> int:
     """Write points in random order, with nothing that tells the map's class, and say how many."""
-    rng = np.random.default_rng(job.seed)
-    counts = count_classes(mapped, region)[:, :NODATA]
-    totals = counts.sum(axis=0)
-    if not totals.any():
-        raise all_blank(job.map)
-    # Half are shared equally, so that rare classes such as change get enough, and half by area.
-    shares = ((totals > 0) / np.count_nonzero(totals) + totals / totals.sum()) / 2
-    sizes = np.minimum(np.maximum(np.rint(job.sample_size * shares), 2), totals).astype(int)
-    ranks = {code: rng.choice(totals[code], sizes[code], replace=False) for code in np.flatnonzero(totals)}
-    points = []
-    for tile, first, here in zip(region.tiles(TILE_PX), counts.cumsum(axis=0) - counts, counts, strict=True):
-        chosen = {
-            code: r[(r >= first[code]) & (r < first[code] + here[code])] - first[code]
-            for code, r in ranks.items()
-        }
-        if any(map(len, chosen.values())):
-            codes = _read(mapped, region, tile)
-            points += [
-                tile.to_map(np.argwhere(codes == code)[which, ::-1] + 0.5) for code, which in chosen.items()
-            ]
-    places = shapely.points(rng.permutation(np.concatenate(points)))
-    write_layer(
-        job.sample,
-        "sample",
-        Layer(places, region.grid.crs, {"class": np.full(len(places), None)}),
-        "Point",
-        job.provenance,
-    )
-    store_style(job.sample, "sample", choice_style("class", list(mapped.names.values())))
-    return len(places)
+    strata = strata_within(mapped, area)
+    census = strata.census()
+    if not census.cells.any():
+        raise all_blank(mapped)
+    rng = np.random.default_rng(seed)
+    sizes = allocate(census.cells, strata.is_change, size)
+    places = shapely.points(rng.permutation(_draw(strata, census.tile_cells, sizes, rng)))
+    points = Layer(places, mapped.grid.crs, {"class": np.full(len(places), None)})
+    design = {"digest": census.digest, "area": shapely.to_wkb(area, hex=True)}
+    write_layer(path, SAMPLE, points, "Point", {**tags, "PEAS_SAMPLE": json.dumps(design)})
+    store_style(path, SAMPLE, choice_style("class", list(mapped.names.values())))
+    return len(points)
 
 
-def _read(mapped: ClassRaster, region: Region, tile: Grid) -> np.ndarray:
-    return np.where(region.covers(tile), mapped.read(tile), NODATA)
+def read_design(sample: Source) -> Design | None:
+    """None if the points do not come from `write_sample`."""
+    tags = read_tags(sample)
+    if tags.get("PEAS_TOOL") != "assess-map":
+        return None
+    design = json.loads(tags.get("PEAS_SAMPLE", "{}"))
+    map_name = json.loads(tags["PEAS_PARAMETERS"])["map"]
+    return Design(map_name, design.get("digest"), shapely.from_wkb(design.get("area")))
 
 
-def _count(mapped: ClassRaster, region: Region, tile: Grid) -> np.ndarray:
-    return count_codes(_read(mapped, region, tile))
+def allocate(cells: np.ndarray, is_change: np.ndarray, size: int) -> np.ndarray:
+    """How many points each stratum gets."""
+    present = cells > 0
+    if is_change.any():
+        is_near = np.arange(STRATA) >= NEAR
+        weights = cells * np.select([is_change, is_near], [CHANGE_DENSITY, NEAR_DENSITY], 1)
+    else:
+        # Half are shared equally, so that a rare class's accuracy is measured too, and half by area.
+        weights = present / present.sum() + cells / cells.sum()
+    spare = max(size - LEAST_POINTS * present.sum(), 0)
+    running_total = np.rint(spare * np.cumsum(weights) / weights.sum()).astype(int)
+    return np.minimum(LEAST_POINTS + np.diff(running_total, prepend=0), cells)
+
+
+def _draw(strata: Strata, tile_cells: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Random cells' centres. A stratum's cells are numbered tile by tile, so few tiles need be read."""
+    totals = tile_cells.sum(axis=0)
+    drawn = {stratum: rng.choice(totals[stratum], sizes[stratum], False) for stratum in np.flatnonzero(sizes)}
+    centres = []
+    for tile, here, ends in zip(strata.tiles, tile_cells, tile_cells.cumsum(axis=0), strict=True):
+        values = None
+        for stratum, numbers in drawn.items():
+            numbers = numbers - (ends - here)[stratum]
+            numbers = numbers[(numbers >= 0) & (numbers < here[stratum])]
+            if len(numbers):
+                values = strata.read(tile) if values is None else values
+                rows, columns = np.nonzero(values == stratum)
+                centres.append(tile.to_map(np.column_stack([columns[numbers], rows[numbers]]) + 0.5))
+    return np.concatenate(centres)

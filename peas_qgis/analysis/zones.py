@@ -1,6 +1,7 @@
 """`summarise-zones`: each class's area and the cars by colour, for every polygon."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,14 +13,16 @@ from exactextract.raster import NumPyRasterSource
 from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.crs import working_crs
-from ..geo.geopackage import common_kind, store_style, write_layer
+from ..geo.geopackage import store_style
 from ..geo.grid import Grid
+from ..geo.passthrough import check_copyable, copy_features
 from ..geo.region import Region, no_overlap
 from ..geo.styles import CAR_COLOURS, graduated_style
 from ..geo.tiles import run_tiles
-from ..geo.vectors import BATCH, Layer, read_layer, read_scanned
+from ..geo.vectors import BATCH, Layer, choose_layer, read_layer, read_scanned
 from ..progress import log
 from ..tools.job import Job, Result
+from ..tools.tables import ZONES
 from .car_fields import COLOURS, NO_COLOUR, read_cars
 
 TILE_PX = 1024
@@ -28,7 +31,9 @@ TILE_PX = 1024
 def summarise_zones(job: Job) -> Result:
     if not (job.map or job.cars):
         raise InputError("There is nothing to summarise. Give a `map`, `cars`, or both.")
-    zones = read_layer(job.zones, "zones")
+    source = replace(job.zones, layer=choose_layer(job.zones, ZONES))
+    check_copyable(source)
+    zones = read_layer(source)
     zones.polygons()  # refuses a layer that has none
     fields = _class_fields(zones, ClassRaster(job.map)) if job.map else {}
     if job.cars:
@@ -45,12 +50,12 @@ def summarise_zones(job: Job) -> Result:
         if name in fields
     )
     prefix = job.prefix or ""
-    summary = zones.with_fields({prefix + name: values for name, values in fields.items()})
-    write_layer(job.output, "zones", summary, common_kind(summary.kinds), job.provenance)
+    prefixed = {prefix + name: values for name, values in fields.items()}
+    copy_features(source, job.output, ZONES, prefixed, job.provenance)
     values = np.ma.masked_invalid(fields[shown]).compressed()
     store_style(
         job.output,
-        "zones",
+        ZONES,
         graduated_style(prefix + shown, *((values.min(), values.max()) if len(values) else (0, 0))),
     )
     return {"zones": len(zones)}

@@ -15,8 +15,9 @@ from ..geo.tiles import run_tiles
 from ..nets.device import device_for
 from ..progress import log
 from ..tools.job import Job, Result
+from ..tools.tables import CARS
 from .detector import Detector, open_detector
-from .output import CARS, count_subtypes, style_cars, write_scanned
+from .output import count_subtypes, style_cars, write_scanned
 from .scan import TileScan
 
 COARSEST = 2.5  # times the detector's cell size; at 0.6 m a car is three pixels wide

@@ -10,8 +10,8 @@ from ..errors import InputError
 from ..geo.grid import Grid
 from ..geo.vectors import read_batches
 from ..tools.job import Job
+from ..tools.tables import CARS
 from .detector import SUBTYPES
-from .output import CARS
 from .placing import given_boxes
 
 # In place of a class: none was given; or half of our own output was corrected, so the pixels mislead.

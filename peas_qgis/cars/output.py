@@ -9,10 +9,9 @@ from rasterio.crs import CRS
 from ..geo.classes import STANDARD
 from ..geo.geopackage import store_style, write_layer
 from ..geo.styles import CAR_COLOURS, category_style, class_colours
-from ..geo.vectors import SCANNED, Layer
+from ..geo.vectors import Layer
 from ..tools.job import Result
-
-CARS = "cars"
+from ..tools.tables import CARS, SCANNED
 
 
 def style_cars(path: Path, kind: str = "car", classes: list[str] | None = None) -> None:

@@ -1,24 +1,26 @@
 """`subtype-cars`: colours for boxes or points from anywhere."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ..analysis.car_fields import COLOURS, NO_COLOUR
-from ..geo.geopackage import common_kind, layer_writer
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery, open_imagery, visible
+from ..geo.passthrough import check_copyable, copy_features
 from ..geo.region import Region, no_overlap
 from ..geo.tiles import run_tiles
-from ..geo.vectors import read_batches, read_scanned
+from ..geo.vectors import choose_layer, read_batches, read_scanned
 from ..nets.device import CPU
 from ..progress import log
 from ..tools.job import Job, Result
+from ..tools.tables import CARS
 from .colour import name_colours, subtypes_of
 from .detect import refuse_coarse
 from .detector import Detector, detector_of, load_detector_model
-from .output import CARS, count_subtypes, style_cars, write_scanned
+from .output import count_subtypes, style_cars, write_scanned
 from .placing import given_boxes, in_window, place_cars
 
 TILE_PX = 1024
@@ -30,25 +32,22 @@ def subtype_cars(job: Job) -> Result:
     imagery = visible(open_imagery(job, model.resolution_m), "Naming colours")
     refuse_coarse(imagery, model.resolution_m)
     region = imagery.region(job, model.resolution_m)
-    parts, kinds = [], set()
-    for cars in read_batches(job.cars, CARS):
-        parts.append(given_boxes(cars.to(region.grid.crs).geometries, region.grid))
-        kinds |= cars.kinds
+    cars = replace(job.cars, layer=choose_layer(job.cars, CARS))
+    check_copyable(cars)
+    parts = []
+    for batch in read_batches(cars):
+        parts.append(given_boxes(batch.to(region.grid.crs).geometries, region.grid))
     boxes = np.concatenate(parts)
     parts.clear()
     colours = _colours(job, imagery, detector_of(model, "", CPU), region, boxes)
 
-    names, kind, done = np.array([name or None for name in COLOURS], object), common_kind(kinds), 0
-    subtypes: Counter[str | None] = Counter()
-    with layer_writer(job.output, CARS, kind, job.provenance) as add:
-        for cars in read_batches(job.cars, CARS):
-            named = names[colours[done : (done := done + len(cars))]]
-            add(cars := cars.with_fields({"subtype": subtypes_of(named), "colour": named}))
-            subtypes.update(cars.fields["subtype"])
-    if (scanned := read_scanned(job.cars, cars.crs)) is not None:
-        write_scanned(job.output, scanned, cars.crs, job.provenance)
-    style_cars(job.output, "marker" if "Point" in kind else "car")
-    return count_subtypes(subtypes)
+    names = np.array([name or None for name in COLOURS], object)
+    subtypes = subtypes_of(names)[colours]
+    copy_features(cars, job.output, CARS, {"subtype": subtypes, "colour": names[colours]}, job.provenance)
+    if (scanned := read_scanned(cars, batch.crs)) is not None:
+        write_scanned(job.output, scanned, batch.crs, job.provenance)
+    style_cars(job.output, "car" if boxes[:, 2].any() else "marker")
+    return count_subtypes(Counter(subtypes))
 
 
 def _colours(job: Job, imagery: Imagery, detector: Detector, region: Region, boxes: np.ndarray) -> np.ndarray:

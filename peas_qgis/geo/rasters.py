@@ -14,6 +14,7 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from ..errors import writing
+from ..seals import seal, with_seal
 from .classes import NODATA
 from .grid import Grid
 from .styles import Colour, class_colours, raster_style
@@ -84,7 +85,8 @@ def class_writer(path: Path, grid: Grid, names: dict[int, str], tags: dict[str, 
         rasterio.shutil.copy(draft, path, "COG", **COG)
     _check_room(path)
     draft.unlink()
-    path.with_suffix(".qml").write_text(raster_style(names, colours), "utf-8")
+    seal(path)
+    path.with_suffix(".qml").write_bytes(with_seal(raster_style(names, colours).encode()))
 
 
 def _check_room(path: Path) -> None:

@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
@@ -11,9 +13,12 @@ from rasterio.crs import CRS
 
 from ..errors import InputError
 from ..tools.source import Source
+from ..tools.tables import CARS, SCANNED, scanned_table
 from .crs import crs_of, reproject
 
-SCANNED = "scanned"  # the layer beside cars that holds the ground that was searched
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 BATCH = 8192  # features
 
 
@@ -28,20 +33,6 @@ class Layer:
 
     def __len__(self) -> int:
         return len(self.geometries)
-
-    @property
-    def kinds(self) -> set[str]:
-        return {geometry.geom_type for geometry in self.located().geometries}
-
-    def with_fields(self, new: dict[str, np.ndarray]) -> "Layer":
-        """With more fields. One of the layer's own whose name is needed is kept as NAME_1."""
-        taken = {name.casefold() for name in [*self.fields, *new]}
-        fields = {}
-        for name, values in self.fields.items():
-            if name.casefold() in map(str.casefold, new):
-                name = next(f"{name}_{n}" for n in count(1) if f"{name}_{n}".casefold() not in taken)
-            fields[name] = values
-        return replace(self, fields={**fields, **new})
 
     def take(self, which: np.ndarray) -> "Layer":
         fields = {name: values[which] for name, values in self.fields.items()}
@@ -82,7 +73,19 @@ class Layer:
         texts = (
             "" if v is None or v != v else f"{v:.15g}" if isinstance(v, float) else str(v) for v in values
         )
-        return np.array([" ".join(text.casefold().split()) for text in texts], object)
+        labels = [" ".join(text.casefold().split()) for text in texts]
+        if any("\N{REPLACEMENT CHARACTER}" in label for label in set(labels)):
+            raise not_utf8(self.name)
+        return np.array(labels, object)
+
+
+def concatenate(parts: list[Layer]) -> Layer:
+    """Layers with the same fields and CRS, as one."""
+    fields = {}
+    for name in parts[0].fields:
+        columns = [part.fields[name] for part in parts]
+        fields[name] = (np.ma if any(map(np.ma.isMaskedArray, columns)) else np).concatenate(columns)
+    return replace(parts[0], geometries=np.concatenate([part.geometries for part in parts]), fields=fields)
 
 
 def layer_names(source: Source) -> list[str]:
@@ -97,65 +100,133 @@ def layer_names(source: Source) -> list[str]:
         ) from error
 
 
-def read_layer(source: Source, usual: str | None = None) -> Layer:
-    """The source's layer. Of several it is the one named, or else the one with the `usual` name."""
-    return _read(source, _choose_layer(source, usual))
-
-
-def read_batches(source: Source, usual: str | None = None) -> Iterator[Layer]:
-    """As `read_layer`, in at least one part. Only a GeoPackage can be trusted to skip to a feature."""
-    name, size = _choose_layer(source, usual), BATCH if source.path.lower().endswith(".gpkg") else None
-    for number in count():
-        batch = _read(source, name, number * BATCH, size)
-        if len(batch) or not number:
-            yield batch
-        if len(batch) != size:
-            return
-
-
-def _choose_layer(source: Source, usual: str | None) -> str:
+def main_layers(source: Source) -> list[str]:
+    """The file's layers, without the scanned ground that goes with its cars."""
     names = layer_names(source)
-    choices = [name for name in names if not name.endswith(SCANNED)] or names
+    return [name for name in names if not name.endswith(SCANNED)] or names
+
+
+def choose_layer(source: Source, usual: str | None = None) -> str:
+    """The source's layer. Of several it is the one named, or else the one with the `usual` name."""
+    choices = main_layers(source)
     name = source.layer or (choices[0] if len(choices) == 1 else usual)
-    if name is None or name not in names:
+    if name is None or (name not in choices and name not in layer_names(source)):
         raise InputError(
-            f"{source} has the layers {', '.join(names) or '(none)'}. "
+            f"{source} has the layers {', '.join(choices) or '(none)'}. "
             f"Choose one, as in {source}|layername=NAME."
         )
     return name
 
 
-def _read(source: Source, name: str, first: int = 0, most: int | None = None) -> Layer:
+def read_layer(source: Source, usual: str | None = None) -> Layer:
+    return concatenate(list(read_batches(source, usual)))
+
+
+def read_batches(source: Source, usual: str | None = None) -> Iterator[Layer]:
+    """A layer in at least one part, so that a city's cars are never held whole."""
+    layer, done = choose_layer(source, usual), 0
+    with open_batches(source, layer) as (about, batches):
+        crs = crs_of(source, about["crs"])
+        for batch in batches:
+            *columns, shapes = batch.columns
+            geometries = _geometries(shapes.to_numpy(zero_copy_only=False), source, layer, done)
+            fields = dict(zip(about["fields"], map(_as_numpy, columns), strict=True))
+            done += len(batch)
+            yield Layer(geometries, crs, fields, str(source))
+
+
+@contextmanager
+def open_batches(
+    source: Source, layer: str, fields: list[str] | None = None, with_fids: bool = False
+) -> Iterator[tuple[dict[str, Any], Iterator["pa.RecordBatch"]]]:
+    """pyogrio's description of a layer, and at least one Arrow batch: its fids, fields and geometry."""
+    import pyarrow as pa
     import pyogrio
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about dropping the M and Z values
-            about, _, shapes, columns = pyogrio.raw.read(
-                source.path, layer=name, force_2d=True, skip_features=first, max_features=most
-            )
-    except pyogrio.errors.DataLayerError as error:
-        raise InputError(f"{source} is damaged: {error}. Copy it again.") from error
-    geometries = shapely.from_wkb(shapes, on_invalid="fix")
-    geometries[shapely.is_missing(geometries)] = shapely.Polygon()
-    broken = ~shapely.is_valid(geometries)
-    geometries[broken] = shapely.make_valid(geometries[broken], method="structure", keep_collapsed=False)
-    fields = {
-        name: _with_nulls(values, dtype)
-        for name, values, dtype in zip(about["fields"], columns, about["dtypes"], strict=True)
-    }
-    return Layer(geometries, crs_of(source, about["crs"]), fields, source.path)
+    def batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                first = next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
+            yield from map(_with_codes, chain([first], reader))
+        except (OSError, pa.ArrowException) as error:
+            raise damaged(error) from error
+
+    def damaged(error: Exception) -> InputError:
+        return InputError(f"{source} is damaged: {error}. Copy it again.")
+
+    with ExitStack() as stack:
+        opening = pyogrio.raw.open_arrow(
+            source.path, layer, columns=fields, return_fids=with_fids,
+            batch_size=BATCH, use_pyarrow=True, datetime_as_string=True,
+        )  # fmt: skip
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about M values, which do pass through
+                about, reader = stack.enter_context(opening)
+        except UnicodeDecodeError as error:
+            raise not_utf8(source) from error
+        except pyogrio.errors.DataLayerError as error:
+            raise damaged(error) from error
+        yield about, batches(reader)
+
+
+def not_utf8(name: object) -> InputError:
+    return InputError(
+        f"The text in {name} is not UTF-8, and the file does not say what it is. "
+        "Open it in QGIS with the right encoding, and save it as a GeoPackage."
+    )
+
+
+def read_tags(source: Source) -> dict[str, str]:
+    import pyogrio
+
+    return pyogrio.read_info(source.path, choose_layer(source))["layer_metadata"] or {}
 
 
 def read_scanned(cars: Source, crs: CRS) -> shapely.Geometry | None:
     """The ground in which these cars were looked for, if their file records it."""
-    name = (cars.layer or "cars").removesuffix("cars") + SCANNED
+    name = scanned_table(choose_layer(cars, CARS))
     if name not in layer_names(cars):
         return None
     return shapely.union_all(read_layer(replace(cars, layer=name)).to(crs).geometries)
 
 
-def _with_nulls(values: np.ndarray, dtype: str) -> np.ndarray:
-    """Whole numbers and booleans come as floats if any is NULL. Give them their type back."""
-    if values.dtype.kind == "f" and dtype.startswith(("int", "bool")):
-        return np.ma.array(np.nan_to_num(values).astype(dtype), mask=np.isnan(values))
-    return values
+def _geometries(wkb: np.ndarray, source: Source, layer: str, first: int) -> np.ndarray:
+    import pyogrio
+
+    try:
+        geometries = shapely.from_wkb(wkb, on_invalid="fix")
+    except NotImplementedError:  # Shapely has no curves, and pyogrio's other reader turns them into lines
+        with warnings.catch_warnings(action="ignore"):
+            straightened = pyogrio.raw.read(
+                source.path, layer, columns=[], skip_features=first, max_features=len(wkb)
+            )[2]
+        geometries = shapely.from_wkb(straightened, on_invalid="fix")
+    geometries[shapely.is_missing(geometries)] = shapely.Polygon()
+    spatial = shapely.get_coordinate_dimension(geometries) > 2
+    geometries[spatial] = shapely.force_2d(geometries[spatial])
+    broken = ~shapely.is_valid(geometries)
+    geometries[broken] = shapely.make_valid(geometries[broken], method="structure", keep_collapsed=False)
+    return geometries
+
+
+def _with_codes(batch: "pa.RecordBatch") -> "pa.RecordBatch":
+    """GDAL gives a field with a list of coded values as their descriptions. The file holds the codes."""
+    import pyarrow as pa
+
+    for index, column in enumerate(batch.columns):
+        if pa.types.is_dictionary(column.type):
+            batch = batch.set_column(index, batch.schema[index].name, column.indices)
+    return batch
+
+
+def _as_numpy(column: "pa.Array") -> np.ndarray:
+    import pyarrow as pa
+
+    if pa.types.is_string(column.type):
+        # Text that is not UTF-8 is refused only where it is used.
+        texts = column.cast(pa.binary()).to_pylist()
+        return np.array([None if text is None else text.decode(errors="replace") for text in texts], object)
+    if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+        filled = column.fill_null(pa.scalar(0).cast(column.type))
+        return np.ma.array(np.array(filled), mask=np.array(column.is_null()))
+    return np.array(column)

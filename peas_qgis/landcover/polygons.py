@@ -20,8 +20,8 @@ from ..geo.region import Region
 from ..geo.styles import category_style, class_colours
 from ..geo.tiles import run_tiles
 from ..geo.vectors import Layer
+from ..tools.tables import LAND_COVER
 
-LAYER = "land_cover"
 SPECK_M2 = 3.0  # smaller patches are dropped, and smaller holes filled
 TILE_PX = 512
 # A city's streets or a whole forest would be one polygon that no program can draw. Beyond this many
@@ -38,11 +38,13 @@ def write_polygons(
     # A tile's outlines reach from its first cells' centres to those of the next tile.
     reach = Region(region.grid.padded(1), region.outline.buffer(2 * region.grid.cell, join_style="mitre"))
     traced = run_tiles(partial(_trace_tile, mapped, list(names)), reach.tiles(tile_px))
-    with layer_writer(path, LAYER, "Polygon", tags) as add:
+    with layer_writer(path, LAND_COVER, "Polygon", tags) as add:
         for code, outlines in _join(traced, list(names)):
             add(_features(outlines, code, names[code], mapped.grid))
     colours = class_colours(names)
-    store_style(path, LAYER, category_style("class", {names[code]: colours[code] for code in names}, "fill"))
+    store_style(
+        path, LAND_COVER, category_style("class", {names[code]: colours[code] for code in names}, "fill")
+    )
 
 
 def _trace_tile(mapped: ClassRaster, codes: list[int], tile: Grid) -> Pieces:

@@ -19,6 +19,7 @@ from .. import __version__
 from ..folders import cache_folder, scratch_folder
 from ..geo.memory import Memory
 from ..geo.tiles import cores
+from ..seals import is_intact, seal
 from .device import CPU, Device, find_device
 
 if TYPE_CHECKING:
@@ -74,11 +75,13 @@ class Inference:
 
         folder = cache_folder("networks")
         path = folder / f"{__version__}-{openvino.__version__.partition('-')[0]}-{self.key}.xml"
-        if not path.exists():
+        files = path.with_suffix(".bin"), path
+        if not all(file.exists() and is_intact(file.read_bytes()) for file in files):
             with scratch_folder(folder) as scratch:
                 openvino.save_model(self._convert(openvino), scratch / "new.xml", compress_to_fp16=False)
-                os.replace(scratch / "new.bin", path.with_suffix(".bin"))
-                os.replace(scratch / "new.xml", path)
+                for file in files:
+                    seal(scratch / f"new{file.suffix}")
+                    os.replace(scratch / f"new{file.suffix}", file)
             for old in sorted(folder.glob("*.xml"), key=os.path.getmtime)[:-KEPT_CONVERSIONS]:
                 old.unlink(missing_ok=True)
                 old.with_suffix(".bin").unlink(missing_ok=True)

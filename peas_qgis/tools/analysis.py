@@ -1,7 +1,10 @@
 """The tools that turn maps into answers."""
 
+from dataclasses import replace
+
 from .parameters import CRS, SEED, TILE_SIZE, WHERE, output, report
 from .spec import Kind, Parameter, Tool
+from .tables import CARS, ERRORS, SAMPLE, ZONES
 
 GROUP = "Analysis"
 
@@ -23,9 +26,12 @@ SUMMARISE_ZONES = Tool(
             "Zones",
             "Districts, parcels, car parks or any other polygons.",
             required=True,
+            table=ZONES,
         ),
         Parameter("map", Kind.RASTER, "Map", "Labels, land cover or change."),
-        Parameter("cars", Kind.FEATURES, "Cars", "The output of 'Detect cars', or any boxes or points."),
+        Parameter(
+            "cars", Kind.FEATURES, "Cars", "The output of 'Detect cars', or any boxes or points.", table=CARS
+        ),
         Parameter(
             "capacity_field",
             Kind.FIELD,
@@ -47,7 +53,15 @@ SUMMARISE_ZONES = Tool(
             advanced=True,
         ),
         CRS,
-        output("Zone summary", ".gpkg", "The zones with their own fields and the new ones."),
+        replace(
+            output(
+                "Zone summary",
+                ".gpkg",
+                "The zones with their own fields and the new ones. "
+                "It may go into the GeoPackage that holds the zones.",
+            ),
+            table=ZONES,
+        ),
     ),
     figures=(("zones", "Zones"),),
 )
@@ -87,7 +101,10 @@ MAP_CHANGE = Tool(
             advanced=True,
         ),
         TILE_SIZE,
-        output("Change", ".tif", "A class for each pair, such as 'tree to other' and 'tree unchanged'."),
+        replace(
+            output("Change", ".tif", "A class for each pair, such as 'tree to other' and 'tree unchanged'."),
+            styled=True,
+        ),
     ),
     figures=(
         ("changed_m2", "Changed area (m²)"),
@@ -103,7 +120,9 @@ ASSESS_MAP = Tool(
     "analysis.assess_map",
     summary="Measures a map's accuracy, and each class's area with a confidence interval.",
     details="With no reference, it draws a sample of points for you to label without seeing the map's "
-    "answer. Give those points back as the reference. Points that you left blank don't count.",
+    "answer. Give those points back as the reference. Points that you left blank don't count. The result's "
+    "area_m2 and, for a change map, net_change_m2 then give each class's estimate with the low and high "
+    "ends of its 95% interval.",
     example="Save a sample of a change map, fill in its class field from the two years' imagery, and run "
     "again with it as the reference.",
     tags="accuracy, confusion matrix, iou, validation, olofsson, stratified sample",
@@ -118,10 +137,10 @@ ASSESS_MAP = Tool(
         ),
         Parameter(
             "class_field",
-            Kind.FIELD,
+            Kind.TEXT,
             "Class field",
-            "The reference's field of class names or codes. By default, the one named class.",
-            parent="reference",
+            "If the reference is polygons or points, the name of its field of class names or codes. "
+            "By default, the one named class.",
         ),
         *WHERE,
         Parameter(
@@ -134,8 +153,24 @@ ASSESS_MAP = Tool(
             advanced=True,
         ),
         SEED,
-        report("The confusion matrix, each class's accuracy, and areas."),
-        Parameter("sample", Kind.OUTPUT, "Sample", "Points to label, in random order.", suffix=".gpkg"),
+        Parameter(
+            "sampled_map",
+            Kind.RASTER,
+            "Map that the sample was drawn on",
+            "Needed only to assess one map with the points that you labelled for another.",
+            advanced=True,
+        ),
+        report("Net change and areas with their intervals, each class's accuracy, and the confusion matrix."),
+        Parameter(
+            "sample",
+            Kind.OUTPUT,
+            "Sample",
+            "Points to label, in random order. "
+            "Save them to a file of your own, so that your answers are kept.",
+            suffix=".gpkg",
+            table=SAMPLE,
+            unless="reference",
+        ),
     ),
     figures=(("miou", "Mean IoU"), ("accuracy", "Overall accuracy")),
 )
@@ -151,13 +186,21 @@ ASSESS_DETECTIONS = Tool(
     example="Mark every car in a few streets, and give a polygon around those streets as the area.",
     tags="accuracy, f1, precision, recall, validation",
     parameters=(
-        Parameter("detections", Kind.FEATURES, "Detections", "The output of 'Detect cars'.", required=True),
+        Parameter(
+            "detections",
+            Kind.FEATURES,
+            "Detections",
+            "The output of 'Detect cars'.",
+            required=True,
+            table=CARS,
+        ),
         Parameter(
             "reference",
             Kind.FEATURES,
             "Reference",
             "The true cars, as boxes or points, perhaps with a colour field.",
             required=True,
+            table=CARS,
         ),
         Parameter(
             "distance",
@@ -176,6 +219,7 @@ ASSESS_DETECTIONS = Tool(
             "Errors",
             "A point for each miss and each false alarm.",
             suffix=".gpkg",
+            table=ERRORS,
             usual=True,
         ),
     ),

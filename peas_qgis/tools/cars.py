@@ -17,11 +17,17 @@ from .parameters import (
     report,
 )
 from .spec import Kind, Parameter, Tool
+from .tables import CARS
 
 GROUP = "Cars"
 THRESHOLD = 0.4
-CARS = output(
-    "Cars", ".gpkg", "Oriented rectangles with confidence, subtype, colour, length_m, width_m and heading."
+CARS_OUTPUT = replace(
+    output(
+        "Cars",
+        ".gpkg",
+        "Oriented rectangles with confidence, subtype, colour, length_m, width_m and heading.",
+    ),
+    table=CARS,
 )
 COUNTS = (("cars", "Cars"), ("white", "White cars"), ("coloured", "Coloured cars"))
 
@@ -72,7 +78,7 @@ DETECT_CARS = Tool(
         BANDS,
         DEVICE,
         *NETWORK_TILED,
-        CARS,
+        CARS_OUTPUT,
     ),
     figures=(*COUNTS, ("scanned_m2", "Scanned area (m²)")),
 )
@@ -88,11 +94,15 @@ SUBTYPE_CARS = Tool(
     tags="vehicles, white, colour, color",
     parameters=(
         IMAGERY,
-        Parameter("cars", Kind.FEATURES, "Cars", "Boxes or points, one for each car.", required=True),
+        Parameter(
+            "cars", Kind.FEATURES, "Cars", "Boxes or points, one for each car.", required=True, table=CARS
+        ),
         *WHERE,
         BANDS,
         replace(
-            CARS, label="Cars with colours", help="The same features and fields, with subtype and colour."
+            CARS_OUTPUT,
+            label="Cars with colours",
+            help="The same features and fields, with subtype and colour.",
         ),
     ),
     figures=COUNTS,
@@ -105,8 +115,9 @@ TRAIN_DETECTOR = Tool(
     "cars.train",
     summary="Adapts the car detector to your imagery, with or without labels.",
     details="Each round scans the imagery, reads each car's subtype from its pixels, and trains on these "
-    "soft labels. Your own labels count for more. Part of them is held out, and the model that you get "
-    "never scores worse on that part than the one it started from.",
+    "soft labels. Your own labels count for more. A quarter of the area that you checked is held out, and "
+    "the model that you get never scores worse there than the one it started from. Without an area, false "
+    "cars cannot be told, so there is no F1.",
     example="Detect cars, correct a few streets by hand, draw a polygon around those streets, and give "
     "the corrected layer as labels and the polygon as the area.",
     tags="yolo, soft labels, self-training, fine-tune, vehicles",
@@ -176,5 +187,5 @@ TRAIN_DETECTOR = Tool(
         output("Detector", ".peas", "The model, for 'Detect cars'."),
         report("Each round's count, white share and scores, with crops of each class."),
     ),
-    figures=(("cars", "Cars in the training ground"), ("f1", "F1 on held-out labels")),
+    figures=(("cars", "Cars in the training ground"), ("f1", "F1 in the held-out part of the area")),
 )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from .parameters import BANDS, DEVICE, IMAGERY, NETWORK_TILED, SEED, WHERE, output, recipe, report
 from .spec import Kind, Parameter, Tool
+from .tables import LAND_COVER
 
 GROUP = "Land cover"
 
@@ -32,10 +33,10 @@ TRAIN_LAND_COVER = Tool(
         ),
         Parameter(
             "class_field",
-            Kind.FIELD,
+            Kind.TEXT,
             "Class field",
-            "For polygons: the field with each one's class.",
-            parent="labels",
+            "If the labels are polygons, the name of the field with each one's class. "
+            "By default, the one named class.",
         ),
         *WHERE,
         Parameter(
@@ -179,7 +180,10 @@ MAP_LAND_COVER = Tool(
         BANDS,
         DEVICE,
         *NETWORK_TILED,
-        output("Land cover", ".tif", "The classes of the model's labels; 255 where there is no imagery."),
+        replace(
+            output("Land cover", ".tif", "The classes of the model's labels; 255 where there is no imagery."),
+            styled=True,
+        ),
         Parameter(
             "confidence",
             Kind.OUTPUT,
@@ -193,6 +197,7 @@ MAP_LAND_COVER = Tool(
             "Land cover polygons",
             "Each patch of every class but other, without specks and stair steps.",
             suffix=".gpkg",
+            table=LAND_COVER,
         ),
     ),
     figures=(("mapped_m2", "Mapped area (m²)"),),

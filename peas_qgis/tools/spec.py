@@ -29,10 +29,11 @@ class Kind(Enum):
     OUTPUT = auto()
 
 
-GDAL_NAME = re.compile(
-    r"/vsi|[A-Z0-9]{3,}:"
-)  # a raster inside an archive or a container, such as GPKG:file:table
+# A raster inside an archive or a container, such as GPKG:file:table.
+GDAL_NAME = re.compile(r"/vsi|[A-Z0-9]{3,}:")
+ADDRESS = re.compile(r"(https?|ftp)://", re.IGNORECASE)
 MANY = (Kind.POINTS, Kind.IMAGERY)
+RASTERS = (Kind.IMAGERY, Kind.RASTER, Kind.LAYER)
 SOURCES = (*MANY, Kind.RASTER, Kind.POLYGONS, Kind.FEATURES, Kind.LAYER)
 SUFFIXES = {".tif": (".tif", ".tiff"), ".html": (".html", ".htm"), ".gpkg": (".gpkg",), ".peas": (".peas",)}
 
@@ -50,8 +51,11 @@ class Parameter:
     limits: tuple[float, float] = (0, math.inf)
     unit: str = ""
     parent: str = ""  # of a field: the layer that it is in
+    table: str = ""  # the table of a GeoPackage that is read or written, unless another is named
     suffix: str = ""  # of an output
     usual: bool = False  # of an output that is not required: a dialog makes it unless told not to
+    unless: str = ""  # of such an output: a dialog makes it whenever this input is empty
+    styled: bool = False  # of a raster output: a .qml is written beside it
 
     def check(self, value: Any) -> Any:
         """The value as the tool's function gets it."""
@@ -77,7 +81,13 @@ class Parameter:
                     f"{source} is a tile service, and `{self.name}` needs a file. Export it first."
                 )
             return source
-        if GDAL_NAME.match(source.path) and self.kind in (Kind.IMAGERY, Kind.RASTER, Kind.LAYER):
+        if ADDRESS.match(source.path):
+            if self.kind not in RASTERS:
+                raise InputError(
+                    f"{source} is an address, and `{self.name}` needs a file. Download it first."
+                )
+            return replace(source, path=f"/vsicurl/{source.path}")
+        if GDAL_NAME.match(source.path) and self.kind in RASTERS:
             return source
         source = replace(source, path=os.path.abspath(os.path.expanduser(source.path)))
         if not os.path.exists(source.path):

@@ -1,5 +1,8 @@
 """Small files for tests, and reading results back."""
 
+import sqlite3
+from contextlib import closing
+
 import laspy
 import numpy as np
 import pyproj
@@ -32,6 +35,21 @@ def pixels(path):
 
 def features(path, layer=None):
     return read_layer(Source.parse(str(path)) if layer is None else Source(str(path), layer))
+
+
+def rows(path, table):
+    """A GeoPackage table's values as they are stored, without GDAL's interpretation."""
+    with closing(sqlite3.connect(path)) as database:
+        database.row_factory = sqlite3.Row
+        return [dict(row) for row in database.execute(f'SELECT * FROM "{table}"')]
+
+
+def edit(path, statements):
+    """Changes a GeoPackage as a user would. Its spatial index's triggers need these functions to exist."""
+    with closing(sqlite3.connect(path)) as database:
+        for name in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
+            database.create_function(name, 1, lambda _: 0)
+        database.executescript(f"BEGIN; {statements}; COMMIT")
 
 
 def save_raster(path, values, cell=0.5, tags=None, colorinterp=None, **profile):

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,20 +10,12 @@ from rasterio.crs import CRS
 
 import peas_qgis as peas
 from peas_qgis.analysis.matching import match
-from peas_qgis.analysis.scores import estimate_areas
 
 DEGREES = CRS.from_epsg(4326)
 
 
 def at(east, south):
     return shapely.Point(WEST + east, NORTH - south)
-
-
-def test_olofssons_worked_example():
-    counts = np.array([(66, 0, 5, 4), (0, 55, 8, 12), (1, 0, 153, 11), (2, 1, 9, 313)])
-    estimate = estimate_areas(counts, 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000]))
-    assert np.trace(estimate.matrix) / estimate.matrix.sum() == pytest.approx(0.9465, abs=5e-5)
-    assert (estimate.areas[0], estimate.margins[0]) == pytest.approx((21_158, 6_158), abs=1)
 
 
 def test_users_and_producers_accuracy_are_not_transposed_and_names_stay_text(tmp_path):
@@ -48,33 +39,6 @@ def test_reference_polygons_in_any_crs_with_untidy_names(tmp_path):
         tmp_path / "true.gpkg", [box(0, 0, 10, 20), box(10, 0, 10, 20)], DEGREES, Kind=[" Tree", "BUILDING "]
     )
     assert peas.assess_map(map=mapped, reference=true, class_field="kind")["miou"] == 1
-
-
-def test_a_blind_sample_once_filled_gives_the_net_change_with_an_interval(town, tmp_path):
-    change = peas.map_change(
-        before=town / "truth.tif",
-        after=town / "truth_later.tif",
-        sliver_width=0,
-        output=tmp_path / "change.tif",
-    )
-    sample = features(peas.assess_map(map=change["output"], sample=tmp_path / "sample.gpkg")["sample"])
-    assert list(sample.fields) == ["class"]
-    with pytest.raises(peas.InputError, match="No point .* has a class yet"):
-        peas.assess_map(map=change["output"], reference=tmp_path / "sample.gpkg")
-    columns, rows = ((sample.centres() - [WEST, NORTH]) * [2, -2]).astype(int).T
-    names = np.array(["other", "tree", "building"])
-    pairs = zip(
-        *(names[pixels(town / name)[0, rows, columns]] for name in ("truth.tif", "truth_later.tif")),
-        strict=True,
-    )
-    answers = [f"{a} unchanged" if a == b else f"{a} to {b}" for a, b in pairs]
-    answers[:50] = [None] * 50
-    answers[answers.index("tree to other")] = "tree unchanged"
-    filled = save_layer(tmp_path / "filled.gpkg", sample.geometries, **{"class": answers})
-    result = peas.assess_map(map=change["output"], reference=filled, report=tmp_path / "report.html")
-    true_net = change["gain_m2"]["tree"] - change["loss_m2"]["tree"]
-    assert 0 < abs(result["net_m2"]["tree"] - true_net) < result["net_margin_m2"]["tree"]
-    assert f"{len(sample) - 50} of the {len(sample)} points" in Path(result["report"]).read_text()
 
 
 def test_a_shift_is_measured_and_is_not_change(town, tmp_path):

@@ -1,0 +1,11 @@
+"""The names of the tables that we write in a GeoPackage."""
+
+CARS, ZONES, SAMPLE, ERRORS, LAND_COVER = "cars", "zones", "sample", "errors", "land_cover"
+SCANNED = "scanned"
+
+
+def scanned_table(cars_table: str) -> str:
+    """The table beside a table of cars that holds the ground in which they were looked for."""
+    if cars_table.endswith(CARS):
+        return cars_table.removesuffix(CARS) + SCANNED
+    return f"{cars_table}_{SCANNED}"
