@@ -34,7 +34,7 @@ def redact(text: str) -> str:
 
 def public_name(path: str) -> str:
     """What an output may record of an input: the file's name, without its folders."""
-    return PureWindowsPath(redact(path)).name  # which splits at both kinds of slash
+    return PureWindowsPath(redact(path)).name.removesuffix("?…")  # it splits at both kinds of slash
 
 
 @contextmanager
