@@ -19,7 +19,7 @@ from ..tools.job import Job
 from .blocks import BLOCK_MM, GROUND, RECORD, places_of, run_outlines
 from .dates import refuse_mixed_dates
 from .sorting import sort_files
-from .survey import list_survey
+from .survey import PointFile, list_survey
 
 # As RECORD, but east and south of the window's corner.
 POINT = np.dtype([("x", "i4"), ("y", "i4"), *RECORD.descr[2:]])
@@ -36,6 +36,7 @@ TILE_MEMORY_THREADS = 6  # this many full tiles stay within 2 GiB
 @dataclass(frozen=True)
 class Cloud:
     name: str
+    files: list[PointFile]
     stores: list[Path | IO[bytes]]  # for each file
     lattice: Grid
     runs: np.ndarray  # in the order of row, column and file
@@ -160,7 +161,7 @@ def open_cloud(job: Job, colours: bool = False) -> Cloud:
     trust = _trust(np.array([result.kinds for result in found]))
     stores = [result.store for result in found]
     refuse_mixed_dates(files, runs, partial(_read_records, stores))
-    return Cloud(name, stores, lattice, runs, trust, brightest, wanted, footprint, density)
+    return Cloud(name, files, stores, lattice, runs, trust, brightest, wanted, footprint, density)
 
 
 def no_colours(name: str) -> InputError:

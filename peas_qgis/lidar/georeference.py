@@ -10,8 +10,7 @@ from rasterio.errors import RasterioError
 
 WKT, KEYS, DOUBLES, TEXTS = 2112, 34735, 34736, 34737  # record ids; the last three are TIFF tags too
 VERTICAL_UNITS_KEY = 4099
-UNITS_M = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
-HEIGHT_UNITS_M = {"metre": 1.0, "foot": 0.3048}
+EPSG_UNITS_M = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937, 1033: 0.01, 1025: 0.001}
 
 
 def stated_height_unit(crs: CRS) -> float:
@@ -35,7 +34,7 @@ def read_georeference(header: LasHeader) -> tuple[CRS | None, float | None]:
     crs, height_m = next(
         filter(None, readings if header.global_encoding.wkt else readings[::-1]), (None, None)
     )
-    by_key = next((UNITS_M.get(value) for key, _, _, value in keys if key == VERTICAL_UNITS_KEY), None)
+    by_key = next((EPSG_UNITS_M.get(value) for key, _, _, value in keys if key == VERTICAL_UNITS_KEY), None)
     return crs, height_m if header.global_encoding.wkt and height_m else by_key or height_m
 
 

@@ -1,8 +1,9 @@
 """`height-labels`: labels for places that publish height rasters and no points."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
+import cv2
 import numpy as np
 from rasterio.enums import Resampling
 
@@ -12,37 +13,24 @@ from ..geo.grid import Grid
 from ..geo.imagery import Imagery, open_imagery
 from ..geo.memory import recall
 from ..geo.mosaic import Mosaic
-from ..geo.raster_files import Patch, list_files
-from ..geo.region import Region, choose_region, no_overlap
+from ..geo.raster_files import list_files
+from ..geo.region import Region, all_blank, choose_region, no_overlap
 from ..progress import log, stage
 from ..tools.job import Job, Result
-from ..tools.source import Source
-from .georeference import HEIGHT_UNITS_M, stated_height_unit
+from .elevations import Elevations
 from .ground import CELL_M as COARSE_M
+from .height_checks import Reading, settle_reading
 from .height_rules import classify
 from .terrain import SHEET_MARGIN_PX, Layers, make_terrain
 from .writing import RULES_M, write_labels
 
 COARSEST_M = 2.5
-PLAUSIBLE_M = 9000  # values beyond this, either way, are nodata that was not declared
-GROUND_SHARE = 0.05  # this much at zero, and next to nothing below, means heights above ground
-
-
-@dataclass(frozen=True)
-class Elevations:
-    mosaic: Mosaic
-    unit_m: float
-
-    def read(self, grid: Grid, resampling: Resampling = Resampling.bilinear) -> np.ndarray:
-        """Metres, or NaN."""
-        return (
-            self.mosaic.read(grid, _load_plausible, np.array([np.nan], np.float32), resampling)[0][0]
-            * self.unit_m
-        )
+SHORE_M = 2.0  # Zeros beside land that is this near zero are the sea. Beside higher land they are a void.
+WIDE_VOID_PX = 51  # coarse cells. The terrain cannot be interpolated across a void 100 m wide.
 
 
 def height_labels(job: Job) -> Result:
-    surface = _open(job.height, job.height_unit)
+    surface = Elevations(Mosaic(list_files([job.height])), "height", job.height_unit, job.height_band)
     own, footprint = surface.mosaic.grid, surface.mosaic.footprint
     if own.cell_m > COARSEST_M:
         raise InputError(
@@ -54,21 +42,24 @@ def height_labels(job: Job) -> Result:
     imagery = open_imagery(job, RULES_M) if job.imagery else None
     if imagery:
         imagery = imagery.select(USUAL if "nir" in imagery.names else RGB, "Labelling")
-    terrain = _open(job.terrain, job.height_unit) if job.terrain else None
+    terrain = None
+    if job.terrain:
+        unit = job.height_unit if job.terrain_unit == "auto" else job.terrain_unit
+        mosaic = Mosaic(list_files([job.terrain]))
+        terrain = Elevations(mosaic, "terrain", unit, job.terrain_band, zero_is_void=True)
     outline = region.outline
     for other in (given.mosaic for given in (imagery, terrain) if given):
         if not outline.intersects(other.footprint_in(own.crs)):
             raise no_overlap(job.height, other.name)
     if terrain:
         region = choose_region(region.grid, outline, terrain.mosaic.footprint_in(own.crs), job.height)
+    reading = _choose_reading(surface, terrain, job.height_kind, region)
+    log.info(f"{job.height} holds {'heights above ground' if reading.above_ground else 'elevations'}")
+    surface = replace(surface, zero_is_void=reading.zero_is_void, nodata_is_zero=reading.nodata_is_zero)
     filled = None
-    if _is_above_ground(surface) and not (terrain and _is_above_ground(terrain)):
-        log.info(
-            f"{job.height} holds heights above ground" + (", so the terrain is not used" if terrain else "")
-        )
-    else:
+    if not reading.above_ground:
         around = footprint & outline.buffer(SHEET_MARGIN_PX * COARSE_M / own.unit_m)
-        read_lows = partial(_read_ground, terrain) if terrain else partial(_read_lows, surface)
+        read_lows = partial(_read_ground, surface, terrain) if terrain else partial(_read_lows, surface)
         with stage(0, 0.3):
             filled = make_terrain(job, read_lows, own, around, 256)
     with stage(0.3, 1):
@@ -77,37 +68,19 @@ def height_labels(job: Job) -> Result:
         )
 
 
-def _open(source: Source, height_unit: str) -> Elevations:
-    mosaic = Mosaic(list_files([source]))
-    file = mosaic.files[0]
-    dataset = mosaic.open(file)
-    if dataset.count > 1:
-        raise InputError(f"{source} has {dataset.count} bands. Choose a raster with one band of elevations.")
-    named = (dataset.units[0] or "").lower()
-    by_band = 0.3048 if "f" in named else 1.0 if named.startswith("m") else None
-    return Elevations(mosaic, HEIGHT_UNITS_M.get(height_unit) or by_band or stated_height_unit(file.crs))
-
-
-def _load_plausible(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
-    scale, offset = patch.dataset.scales[0], patch.dataset.offsets[0]
-    with np.errstate(over="ignore"):  # the nodata of 64-bit floats
-        values = patch.read([1]).astype(np.float32, copy=False) * scale + offset
-    return values, patch.unmasked() & (np.abs(values[0]) < PLAUSIBLE_M) & (values[0] != -999)
-
-
-def _is_above_ground(surface: Elevations) -> bool:
-    return recall(("above ground", surface.mosaic.version, surface.unit_m), lambda: _rests_on_zero(surface))
-
-
-def _rests_on_zero(surface: Elevations) -> bool:
+def _choose_reading(surface: Elevations, terrain: Elevations | None, kind: str, wanted: Region) -> Reading:
+    """The whole raster is judged, so that every area of it is read in the same way."""
     grid, footprint = surface.mosaic.grid, surface.mosaic.footprint
-    tiles = Region(grid, footprint).tiles(max(int(np.sqrt(footprint.area) / grid.cell / 10), 128))
-    windows = [tile & tile.window(tile.column, tile.row, 128, 128) for tile in tiles]
-    sample = np.concatenate([surface.read(window).ravel() for window in windows])
-    sample = sample[~np.isnan(sample)]
-    if not sample.size:
-        return False
-    return bool(np.mean(np.abs(sample) < 0.25) > GROUND_SHARE and np.mean(sample < -0.5) < 0.01)
+    if terrain:
+        footprint &= terrain.mosaic.footprint_in(grid.crs)
+    inputs = [(given.mosaic.version, given.unit, given.band) for given in (surface, terrain) if given]
+    whole = Region(grid, footprint)
+    reading = recall(("height reading", kind, *inputs), lambda: settle_reading(surface, terrain, kind, whole))
+    # The sample of a raster that is nearly all blank can miss the wanted ground.
+    reading = reading or settle_reading(surface, terrain, kind, Region(grid, wanted.outline))
+    if not reading:
+        raise all_blank(surface.mosaic.name)
+    return reading
 
 
 def _read_lows(surface: Elevations, tile: Grid) -> np.ndarray:
@@ -115,9 +88,20 @@ def _read_lows(surface: Elevations, tile: Grid) -> np.ndarray:
     return np.stack([np.full_like(lowest, np.nan), lowest, 0 * lowest])
 
 
-def _read_ground(terrain: Elevations, tile: Grid) -> np.ndarray:
+def _read_ground(surface: Elevations, terrain: Elevations, tile: Grid) -> np.ndarray:
+    """The given terrain and, in its wide voids, the surface in which to find the ground."""
     ground = terrain.read(tile, Resampling.average)
-    return np.stack([ground, np.full_like(ground, np.nan), 0 * ground])
+    lowest = np.full_like(ground, np.nan)
+    if np.isnan(ground).any():
+        window = tile.padded(2 * WIDE_VOID_PX)
+        void = np.isnan(terrain.read(window, Resampling.average)).view(np.uint8)
+        square = np.ones((WIDE_VOID_PX,) * 2, np.uint8)
+        # The void's narrow parts go with it, since the filter knows a large roof by the walls all round it.
+        near_wide = cv2.dilate(cv2.erode(void, square, borderValue=0), square, iterations=3)
+        wide = (void & near_wide)[window.slices(tile)] > 0
+        if wide.any():
+            lowest[wide] = surface.read(tile, Resampling.min)[wide]
+    return np.stack([ground, lowest, 0 * np.fmin(ground, lowest)])
 
 
 def _label(
@@ -132,7 +116,11 @@ def _label(
     if filled:
         # Terrain models often leave out the ground under buildings.
         ground = terrain.read(window) if terrain else np.full_like(height, np.nan)
-        height -= np.where(np.isnan(ground), filled.under(window)[0], ground)
+        ground = np.where(np.isnan(ground), filled.under(window)[0], ground)
+        height -= ground
+        may_be_sea = np.isnan(height) & (np.abs(ground) < SHORE_M)
+        if may_be_sea.any():
+            height[may_be_sea & (replace(surface, zero_is_void=False).read(window) == 0)] = 0
     image = imagery.read(window) if imagery else None
     seen = image.valid if image else np.zeros(window.shape, bool)
     classes = classify(np.nan_to_num(height), image.pixels if image else None, seen, tree_height_m)

@@ -9,17 +9,22 @@ from ..errors import InputError
 from ..geo.classes import OTHER
 from ..geo.filters import dilate
 from ..geo.grid import Grid
+from ..geo.memory import recall
+from ..geo.region import Region
 from ..progress import log, stage
 from ..tools.job import Job, Result
 from . import rules
 from .cells import CELL_M, coarse_lows, grid_points
 from .cloud import HAS_BUILDINGS, HAS_GROUND, Cloud, open_cloud
 from .ground import CELL_M as COARSE_M
+from .height_units import refuse_unlikely_heights
+from .samples import sample_windows
 from .statistics import BANDS, circle_statistics
 from .terrain import Layers, make_terrain
 from .writing import write_labels
 
 LEAST_DENSITY = 0.4  # points in a square metre; with fewer, a house's roof has too few for a plane
+SAMPLE_M, SAMPLES = 96, 12  # The unit of heights is checked on about ten hectares.
 CIRCLE_M = 1.5  # AutoGeoLabel's
 
 
@@ -38,6 +43,9 @@ def lidar_labels(job: Job) -> Result:
         terrain = make_terrain(
             job, partial(_read_lows, cloud), cloud.lattice, cloud.footprint, tile_px, cloud.threads
         )
+    if job.height_unit == "auto":
+        # The rows of a batch share one verdict on their survey.
+        recall(("height unit", cloud.files[0].version), partial(_check_unit, cloud, terrain))
     with stage(0.6, 1):
         label = _Labeller(cloud, terrain, job.rules, job.tree_height, bool(job.height), bool(job.ortho))
         return write_labels(
@@ -53,6 +61,21 @@ def _log_sources(cloud: Cloud, rule_set: str) -> None:
     )
     if rule_set == "auto":
         log.info(f"Its building class is used in {classes}, and geometry in the rest")
+
+
+def _check_unit(cloud: Cloud, terrain: Layers) -> None:
+    lattice = Grid(cloud.lattice.crs, cloud.lattice.unit_m, CELL_M / cloud.lattice.unit_m)
+    whole = Region(lattice.around(cloud.footprint.bounds), cloud.footprint)
+    samples = []
+    for window in sample_windows(whole, SAMPLE_M)[:SAMPLES]:
+        window = window.padded(0, 2)
+        points = cloud.read(window)[0]
+        if len(points):
+            cells = grid_points(points, terrain.under(window)[0])
+            heights = np.where(cells.covered, cells.spread(cells.height), np.float32("nan"))
+            # The highest of four cells is less often a return from a wall or from inside a crown.
+            samples.append(heights.reshape(window.height // 2, 2, -1, 2).max(axis=(1, 3)))
+    refuse_unlikely_heights(samples, 2 * CELL_M, cloud.files[0].height_m, cloud.name)
 
 
 def _read_lows(cloud: Cloud, tile: Grid) -> np.ndarray:

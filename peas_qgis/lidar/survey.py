@@ -16,7 +16,8 @@ from ..geo.crs import crs_of
 from ..geo.memory import recall, version_of
 from ..tools.source import Source
 from .delivery import full_path, list_tiles, open_tile
-from .georeference import HEIGHT_UNITS_M, read_georeference, stated_height_unit
+from .georeference import read_georeference, stated_height_unit
+from .height_units import UNITS_M
 
 CHUNK_POINTS = 1_000_000
 NEEDED = Fields.base() | Fields.Z | Fields.CLASSIFICATION | Fields.FLAGS | Fields.INTENSITY
@@ -88,7 +89,7 @@ def _describe(source: Source, version: str, height_unit: str) -> PointFile | Non
         first = shapely.Point(points.x[0], points.y[0])
     stored, height_m = read_georeference(header)
     crs = crs_of(source, stored)
-    height_m = HEIGHT_UNITS_M.get(height_unit) or height_m or stated_height_unit(crs)
+    height_m = UNITS_M.get(height_unit) or height_m or stated_height_unit(crs)
     bounds = shapely.box(*(header.mins - header.scales)[:2], *(header.maxs + header.scales)[:2])
     return PointFile(
         source,

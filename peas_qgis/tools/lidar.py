@@ -35,9 +35,18 @@ HEIGHT_UNIT = Parameter(
     "height_unit",
     Kind.CHOICE,
     "Unit of heights",
-    "auto takes the unit that the file states, or else the unit of its x and y (metres for degrees).",
+    "auto takes the unit that each file states, or else the unit of its x and y (metres for degrees). "
+    "Labelling is refused if that gives heights that no town has, unless you name the unit here.",
     default="auto",
-    choices=("auto", "metre", "foot"),
+    choices=("auto", "metre", "foot", "decimetre", "centimetre", "millimetre"),
+    advanced=True,
+)
+HEIGHT_BAND = Parameter(
+    "height_band",
+    Kind.INTEGER,
+    "Band of the surface model",
+    "Needed only if the surface model has several bands, and none has a name such as max or dsm.",
+    limits=(1, 1000),
     advanced=True,
 )
 LABELS = output("Labels", ".tif", "Classes: 0 other, 1 tree, 2 building, 255 not covered.")
@@ -137,7 +146,30 @@ HEIGHT_LABELS = Tool(
         replace(RESOLUTION, advanced=True),
         *WHERE,
         BANDS,
+        Parameter(
+            "height_kind",
+            Kind.CHOICE,
+            "What the surface model holds",
+            "surface is elevations, in which an exact 0 is the sea or a void. above-ground is heights above "
+            "the ground, as in a canopy model. auto judges by the ground that trees and buildings stand on.",
+            default="auto",
+            choices=("auto", "surface", "above-ground"),
+            advanced=True,
+        ),
+        HEIGHT_BAND,
         HEIGHT_UNIT,
+        replace(
+            HEIGHT_BAND,
+            name="terrain_band",
+            label="Band of the terrain model",
+            help="Needed only if the terrain model has several bands, and none is named min or dtm.",
+        ),
+        replace(
+            HEIGHT_UNIT,
+            name="terrain_unit",
+            label="Unit of the terrain model",
+            help="auto takes the unit of heights if you named one, or else the unit that each file states.",
+        ),
         *TILED,
         LABELS,
     ),
