@@ -26,6 +26,7 @@ CASES = [
     ("No classes", "none", "auto"),
     ("Thinned to 2 points per m²", "thin", "auto"),
     ("Single returns only", "single", "auto"),
+    ("Top surface only, no classes, 0.1 m of noise", "noisy", "auto"),
     ("`autogeolabel`, only ground classed", "ground", "autogeolabel"),
 ]
 SURVEY_TILE_KM2 = 0.34
@@ -40,7 +41,9 @@ def variant(site: str, form: str) -> Path:
             cloud = laspy.read(path)
             if form != "delivered":
                 cloud.classification = np.where(
-                    np.isin(cloud.classification, [2, 7, 18]) & (form != "none"), cloud.classification, 1
+                    np.isin(cloud.classification, [2, 7, 18]) & (form not in ("none", "noisy")),
+                    cloud.classification,
+                    1,
                 )
             if form == "thin":
                 metres = np.floor(
@@ -53,8 +56,19 @@ def variant(site: str, form: str) -> Path:
             if form == "single":
                 cloud.points = cloud.points[cloud.return_number == 1]
                 cloud.number_of_returns[:] = 1
+            if form == "noisy":
+                _as_photogrammetry(cloud)
             cloud.write(folder / path.name)
     return folder
+
+
+def _as_photogrammetry(cloud: laspy.LasData) -> None:
+    """Keep the highest point in each square of 0.3 m, as a single return with 0.1 m of noise."""
+    highest_first = np.argsort(-np.asarray(cloud.z))
+    squares = np.floor(np.column_stack([cloud.x, cloud.y])[highest_first] / 0.3)
+    cloud.points = cloud.points[highest_first[np.unique(squares, axis=0, return_index=True)[1]]]
+    cloud.return_number[:] = cloud.number_of_returns[:] = 1
+    cloud.z = cloud.z + np.random.default_rng(0).normal(0, 0.1, len(cloud))
 
 
 def survey_tile() -> Path:

@@ -9,6 +9,7 @@ from ..geo.filters import blur, closing, nearest, total
 from .blocks import GROUND, LAST
 from .cloud import HAS_GROUND
 from .ground import CELL_M as COARSE_M
+from .noise import cell_roughness
 
 CELL_M = 0.5
 CELL_MM, COARSE_MM = round(1000 * CELL_M), round(1000 * COARSE_M)
@@ -27,11 +28,12 @@ class Cells:
     solid: np.ndarray  # the highest point at which a pulse ended
     index: np.ndarray  # the top's place among the points, or -1
     kind: np.ndarray  # the survey's class of the top
-    flags: np.ndarray  # the top's LAST and HAS_ bits
+    flags: np.ndarray  # the top's RETURNS, LAST and HAS_GROUND bits
     ground: np.ndarray  # elevation
     covered: np.ndarray  # whether the survey saw this ground
     closest: np.ndarray  # the flat index of the nearest cell that has a point
     filled: np.ndarray  # the share of the cells around that have a point
+    noise: np.ndarray  # of the survey's points on open ground nearby, in metres
 
     @property
     def height(self) -> np.ndarray:
@@ -42,7 +44,7 @@ class Cells:
         return values.ravel()[self.closest]
 
 
-def grid_points(points: np.ndarray, terrain: np.ndarray) -> Cells:
+def grid_points(points: np.ndarray, terrain: np.ndarray, noise: np.ndarray) -> Cells:
     """The cells of a window's points, over coarse terrain that is refined from the points near it."""
     top, solid, index, kind, flags, residual, weight = _grid(
         points, _is_company(points, *terrain.shape), terrain
@@ -51,13 +53,14 @@ def grid_points(points: np.ndarray, terrain: np.ndarray) -> Cells:
     present = index >= 0
     covered = closing(present, WIDEST_GAP_PX)
     filled = total(present, 12) / np.maximum(total(covered, 12), 1)
-    return Cells(top, solid, index, kind, flags, ground, covered, nearest(present)[1], filled)
+    return Cells(top, solid, index, kind, flags, ground, covered, nearest(present)[1], filled, noise)
 
 
 def coarse_lows(points: np.ndarray, height: int, width: int) -> np.ndarray:
-    """The three layers that `terrain.ReadLows` describes, on coarse cells."""
+    """The layers that `terrain.ReadLows` describes, on coarse cells."""
     factor = COARSE_MM // CELL_MM
-    return _lows(points, _is_company(points, height * factor, width * factor), height, width)
+    lows = _lows(points, _is_company(points, height * factor, width * factor), height, width)
+    return np.concatenate([lows, cell_roughness(points, height, width)[None]])
 
 
 @numba.njit(nogil=True, cache=True)

@@ -23,11 +23,9 @@ from .survey import PointFile, list_survey
 
 # As RECORD, but east and south of the window's corner.
 POINT = np.dtype([("x", "i4"), ("y", "i4"), *RECORD.descr[2:]])
-VEGETATION, ROOF = (3, 4, 5), 6
-# More bits in a point's `returns`: which of its file's classes can be trusted.
-HAS_GROUND, HAS_BUILDINGS, HAS_VEGETATION = 32, 64, 128
+HAS_GROUND = 32  # another bit in a point's `returns`: whether its file's ground class can be trusted
 TOKEN_SHARE = 0.002  # a class with fewer of the points than this was not really classified
-CONTEXT_M = 30  # files this near the area are read, so that its edge is labelled as any other place
+CONTEXT_M = 60  # files this near the area are read, so that its edge is labelled as any other place
 TERRAIN_CONTEXT_M = 400
 MOST_TILE_POINTS = 5_000_000
 TILE_MEMORY_THREADS = 6  # this many full tiles stay within 2 GiB
@@ -40,7 +38,7 @@ class Cloud:
     stores: list[Path | IO[bytes]]  # for each file
     lattice: Grid
     runs: np.ndarray  # in the order of row, column and file
-    trust: np.ndarray  # for each file, its HAS_ bits
+    trust: np.ndarray  # for each file, its HAS_GROUND bit
     brightest: np.ndarray  # for each file
     wanted: shapely.Geometry | None
     footprint: shapely.Geometry  # the blocks that hold points, and the gaps that they enclose
@@ -197,20 +195,12 @@ def _index(runs: np.ndarray, lattice: Grid) -> tuple[np.ndarray, shapely.Geometr
 
 
 def _trust(kinds: np.ndarray) -> np.ndarray:
-    """Each file's HAS_ bits, from its number of points in each class.
+    """Each file's HAS_GROUND bit, from its number of points in each class.
 
-    Vegetation is trusted only beside buildings: surveys without them often class roofs by height alone.
+    A ground class that holds next to none of the points, or next to all, does not tell where the ground is.
     """
-    vegetation, roofs = kinds[:, VEGETATION].sum(axis=1), kinds[:, ROOF]
-    classified = vegetation + roofs > 0
-    token = TOKEN_SHARE * kinds[classified].sum()
-    buildings = classified & (roofs.sum() > token)
-    ground = kinds[:, GROUND] > TOKEN_SHARE * kinds.sum(axis=1)
-    return (
-        HAS_GROUND * ground
-        + HAS_BUILDINGS * buildings
-        + HAS_VEGETATION * (buildings & (vegetation.sum() > token))
-    )
+    share = kinds[:, GROUND] / np.maximum(kinds.sum(axis=1), 1)
+    return HAS_GROUND * ((share > TOKEN_SHARE) & (share < 1 - TOKEN_SHARE))
 
 
 @numba.njit(nogil=True, cache=True)

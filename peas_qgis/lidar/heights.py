@@ -30,7 +30,8 @@ WIDE_VOID_PX = 51  # coarse cells. The terrain cannot be interpolated across a v
 
 
 def height_labels(job: Job) -> Result:
-    surface = Elevations(Mosaic(list_files([job.height])), "height", job.height_unit, job.height_band)
+    mosaic = Mosaic(list_files([job.height]), "height")
+    surface = Elevations(mosaic, "height", job.height_unit, job.height_band)
     own, footprint = surface.mosaic.grid, surface.mosaic.footprint
     if own.cell_m > COARSEST_M:
         raise InputError(
@@ -45,7 +46,7 @@ def height_labels(job: Job) -> Result:
     terrain = None
     if job.terrain:
         unit = job.height_unit if job.terrain_unit == "auto" else job.terrain_unit
-        mosaic = Mosaic(list_files([job.terrain]))
+        mosaic = Mosaic(list_files([job.terrain]), "terrain")
         terrain = Elevations(mosaic, "terrain", unit, job.terrain_band, zero_is_void=True)
     outline = region.outline
     for other in (given.mosaic for given in (imagery, terrain) if given):
@@ -85,7 +86,8 @@ def _choose_reading(surface: Elevations, terrain: Elevations | None, kind: str, 
 
 def _read_lows(surface: Elevations, tile: Grid) -> np.ndarray:
     lowest = surface.read(tile, Resampling.min)
-    return np.stack([np.full_like(lowest, np.nan), lowest, 0 * lowest])
+    unknown = np.full_like(lowest, np.nan)
+    return np.stack([unknown, lowest, 0 * lowest, unknown])
 
 
 def _read_ground(surface: Elevations, terrain: Elevations, tile: Grid) -> np.ndarray:
@@ -101,7 +103,7 @@ def _read_ground(surface: Elevations, terrain: Elevations, tile: Grid) -> np.nda
         wide = (void & near_wide)[window.slices(tile)] > 0
         if wide.any():
             lowest[wide] = surface.read(tile, Resampling.min)[wide]
-    return np.stack([ground, lowest, 0 * np.fmin(ground, lowest)])
+    return np.stack([ground, lowest, 0 * np.fmin(ground, lowest), np.full_like(ground, np.nan)])
 
 
 def _label(

@@ -15,11 +15,13 @@ from ..progress import log, stage
 from ..tools.job import Job, Result
 from . import rules
 from .cells import CELL_M, coarse_lows, grid_points
-from .cloud import HAS_BUILDINGS, HAS_GROUND, Cloud, open_cloud
+from .cloud import Cloud, open_cloud
 from .ground import CELL_M as COARSE_M
 from .height_units import refuse_unlikely_heights
+from .roofs import find_roofs
 from .samples import sample_windows
 from .statistics import BANDS, circle_statistics
+from .survey_classes import NamedCodes, checked_classes, parse_codes
 from .terrain import Layers, make_terrain
 from .writing import write_labels
 
@@ -29,6 +31,7 @@ CIRCLE_M = 1.5  # AutoGeoLabel's
 
 
 def lidar_labels(job: Job) -> Result:
+    codes = parse_codes(job.building_classes, job.tree_classes, job.rules)
     with stage(0, 0.45):
         cloud = open_cloud(job, colours=bool(job.ortho))
     if cloud.density < LEAST_DENSITY:
@@ -37,7 +40,10 @@ def lidar_labels(job: Job) -> Result:
             "are needed. Use a denser survey or, if this one is denser, check its CRS."
         )
     region = cloud.region(job.resolution)
-    _log_sources(cloud, job.rules)
+    log.info(
+        f"{cloud.density:.1f} points per m². "
+        f"The survey's ground class is used in {np.count_nonzero(cloud.trust)} of {len(cloud.trust)} files"
+    )
     with stage(0.45, 0.6):
         tile_px = cloud.tile_px(256, COARSE_M)
         terrain = make_terrain(
@@ -47,20 +53,12 @@ def lidar_labels(job: Job) -> Result:
         # The rows of a batch share one verdict on their survey.
         recall(("height unit", cloud.files[0].version), partial(_check_unit, cloud, terrain))
     with stage(0.6, 1):
-        label = _Labeller(cloud, terrain, job.rules, job.tree_height, bool(job.height), bool(job.ortho))
+        label = _Labeller(
+            cloud, terrain, job.rules, codes, job.tree_height, bool(job.height), bool(job.ortho)
+        )
         return write_labels(
             job, region, label, cloud.tile_px(job.tile_size, CELL_M), cloud.threads, extras=True
         )
-
-
-def _log_sources(cloud: Cloud, rule_set: str) -> None:
-    ground, classes = (np.count_nonzero(cloud.trust & bit) for bit in (HAS_GROUND, HAS_BUILDINGS))
-    log.info(
-        f"{cloud.density:.1f} points per m². "
-        f"The survey's ground class is used in {ground} of {len(cloud.trust)} files"
-    )
-    if rule_set == "auto":
-        log.info(f"Its building class is used in {classes}, and geometry in the rest")
 
 
 def _check_unit(cloud: Cloud, terrain: Layers) -> None:
@@ -71,7 +69,8 @@ def _check_unit(cloud: Cloud, terrain: Layers) -> None:
         window = window.padded(0, 2)
         points = cloud.read(window)[0]
         if len(points):
-            cells = grid_points(points, terrain.under(window)[0])
+            ground, _, noise = terrain.under(window)
+            cells = grid_points(points, ground, noise)
             heights = np.where(cells.covered, cells.spread(cells.height), np.float32("nan"))
             # The highest of four cells is less often a return from a wall or from inside a crown.
             samples.append(heights.reshape(window.height // 2, 2, -1, 2).max(axis=(1, 3)))
@@ -88,22 +87,25 @@ class _Labeller:
     cloud: Cloud
     terrain: Layers
     rule_set: str
+    codes: NamedCodes
     tree_height_m: float
     height: bool
     ortho: bool
 
     def __call__(self, window: Grid) -> dict[str, np.ndarray]:
         points, colours = self.cloud.read(window, self.ortho)
-        terrain, water = self.terrain.under(window)
+        terrain, water, noise = self.terrain.under(window)
         on_water = np.where(dilate(water > 0, 4), np.float32(OTHER), np.float32("nan"))
         if not len(points):
             return {"labels": on_water[None]}
-        cells = grid_points(points, terrain)
+        cells = grid_points(points, terrain, noise)
         if self.rule_set == "autogeolabel":
             statistics = dict(zip(BANDS, circle_statistics(points, window, CIRCLE_M), strict=True))
             classes = rules.autogeolabel(statistics, cells.ground, self.tree_height_m)
+        elif self.rule_set == "geometry":
+            classes = rules.geometry(cells, find_roofs(cells), self.tree_height_m)
         else:
-            classes = getattr(rules, self.rule_set)(cells, self.tree_height_m)
+            classes = checked_classes(cells, self.codes, self.tree_height_m)
         covered = cells.covered & ~np.isnan(terrain)
         layers = {"labels": np.where(covered, classes, on_water)[None]}
         if self.height:

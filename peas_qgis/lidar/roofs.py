@@ -1,10 +1,13 @@
 """Roofs: surfaces on which pulses end, and which fit planes."""
 
+from dataclasses import dataclass
+
 import numba
 import numpy as np
 
 from ..geo.filters import larger_than
 from .cells import CELL_M, Cells
+from .planes import fit_plane
 
 LOWEST_ROOF_M = 1.8  # a shed's; cars are lower
 PLANE_POINTS, LEAST_POINTS = 11, 6  # a plane's window widens until it should hold this many returns
@@ -15,19 +18,41 @@ HEDGE_M, HEDGE_RMS_M = 3.0, 0.025
 STEEPEST = 2.5  # rise over run; steeper planes are walls
 LEAST_FACET_M2 = 1.0  # foliage fits a plane by chance, but not in several cells side by side
 ON_PLANE_M, GROWTH_STEPS = 0.08, 6
+COVERED_M = 0.2  # A roof with a return this far above it lies under a crown.
+# The tolerances are at least these multiples of the survey's noise. About nine in ten windows on a true
+# plane then pass, and nearly all its points. A noisy window also widens, so that few crowns pass by chance.
+NOISE_RMS, NOISE_ON_PLANE, MOST_NOISE_WIDENING = 1.4, 3.0, 1.45
+# No plant is this much flatter than the tolerance over so large a facet.
+SURE_SHARE, SURE_FACET_M2 = 0.5, 2.0
 
 
-def roof_elevations(cells: Cells) -> np.ndarray:
-    """The elevation of each solid return that lies on a roof, and NaN elsewhere."""
+@dataclass(frozen=True)
+class Roofs:
+    on_top: np.ndarray  # the cells whose top lies on a roof
+    sure: np.ndarray  # the cells that are too flat to be anything but built
+
+
+def find_roofs(cells: Cells) -> Roofs:
     height = cells.solid[..., 2] - cells.ground
     high = height > LOWEST_ROOF_M
-    widening = 1 / np.sqrt(np.maximum(cells.filled, 0.05))
+    sparse_widening = 1 / np.sqrt(np.maximum(cells.filled, 0.05))
+    noise_rms = NOISE_RMS * cells.noise
+    widening = np.maximum(sparse_widening, np.minimum(noise_rms / PLANE_RMS_M, MOST_NOISE_WIDENING))
     reach = np.float32(FULL_REACH_PX) * widening
     planes, residual = _fit_planes(cells.solid, high, reach)
-    flat = residual < np.where(height < HEDGE_M, HEDGE_RMS_M, PLANE_RMS_M) * widening
-    seeds = flat & (np.hypot(planes[..., 0], planes[..., 1]) < STEEPEST)
-    seeds &= larger_than(cells.spread(seeds), LEAST_FACET_M2 / CELL_M**2)
-    return np.where(_grow(cells.solid, high, seeds, planes, reach), cells.solid[..., 2], np.float32("nan"))
+    residual[np.hypot(planes[..., 0], planes[..., 1]) > STEEPEST] = np.inf
+
+    def facets(tolerance: np.ndarray, least_m2: float) -> np.ndarray:
+        flat = residual < tolerance
+        return flat & larger_than(cells.spread(flat), least_m2 / CELL_M**2)
+
+    tolerance = np.where(height < HEDGE_M, np.float32(HEDGE_RMS_M), np.float32(PLANE_RMS_M)) * sparse_widening
+    seeds = facets(np.maximum(tolerance, noise_rms), LEAST_FACET_M2)
+    sure = facets(np.maximum(SURE_SHARE * tolerance, cells.noise), SURE_FACET_M2)
+    on_plane = np.maximum(ON_PLANE_M, NOISE_ON_PLANE * cells.noise)
+    on_roof = _grow(cells.solid, high, seeds, planes, reach, on_plane)
+    is_uncovered = cells.top[..., 2] - cells.solid[..., 2] < COVERED_M
+    return Roofs(cells.spread(on_roof & is_uncovered), sure)
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
@@ -49,21 +74,21 @@ def _fit_planes(solid: np.ndarray, high: np.ndarray, reach: np.ndarray) -> tuple
                     n, sx, sy, sz = n + 1, sx + x, sy + y, sz + z
                     sxx, sxy, syy = sxx + x * x, sxy + x * y, syy + y * y
                     sxz, syz, szz = sxz + x * z, syz + y * z, szz + z * z
-        sxx, sxy, syy = sxx - sx * sx / n, sxy - sx * sy / n, syy - sy * sy / n
-        sxz, syz, szz = sxz - sx * sz / n, syz - sy * sz / n, szz - sz * sz / n
-        determinant = sxx * syy - sxy * sxy
-        if (
-            n >= LEAST_POINTS and determinant > 0.02 * (sxx + syy) ** 2
-        ):  # or the points are in a line, as on a wire
-            east, south = (sxz * syy - syz * sxy) / determinant, (syz * sxx - sxz * sxy) / determinant
-            planes[row, column] = east, south, base + (sz - east * sx - south * sy) / n
-            residual[row, column] = np.sqrt(max(szz - east * sxz - south * syz, 0.0) / (n - 3))
+        if n >= LEAST_POINTS:
+            east, south, level, rms = fit_plane(n, sx, sy, sz, sxx, sxy, syy, sxz, syz, szz)
+            planes[row, column] = east, south, base + level
+            residual[row, column] = rms
     return planes, residual
 
 
 @numba.njit(nogil=True, cache=True)
 def _grow(
-    solid: np.ndarray, high: np.ndarray, seeds: np.ndarray, planes: np.ndarray, reach: np.ndarray
+    solid: np.ndarray,
+    high: np.ndarray,
+    seeds: np.ndarray,
+    planes: np.ndarray,
+    reach: np.ndarray,
+    on_plane: np.ndarray,
 ) -> np.ndarray:
     """The seeds, and the returns that continue their planes: out to eaves, up to ridges, under crowns."""
     height, width = high.shape
@@ -74,7 +99,7 @@ def _grow(
             row, column = int(candidates[i, 0]), int(candidates[i, 1])
             if joined[row, column] < step:
                 continue
-            radius, best = max(int(reach[row, column] / 1.5), 1), ON_PLANE_M
+            radius, best = max(int(reach[row, column] / 1.5), 1), on_plane[row, column]
             x, y, z = solid[row, column]
             for r in range(max(row - radius, 0), min(row + radius + 1, height)):
                 for c in range(max(column - radius, 0), min(column + radius + 1, width)):

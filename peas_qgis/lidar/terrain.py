@@ -22,13 +22,15 @@ from ..geo.tiles import run_tiles
 from ..progress import stage
 from ..tools.job import Job
 from .ground import CELL_M, find_ground
+from .noise import ground_noise
 from .water import find_water
 
 SHEET_PX = 1024
 SHEET_MARGIN_PX = 192  # as far as the middle of the widest roof can be from the ground
 
-# Three layers for a coarse tile: the ground where it is known, the lowest surface where it is not, and
-# 1 where the survey marks water, 0 where it saw anything else. All are NaN elsewhere.
+# The layers of a coarse tile: the ground where it is known; the lowest surface where it is not; 1 where the
+# survey marks water, 0 where it saw anything else; and the roughness of its points. All are NaN elsewhere.
+LOWS = ["ground", "lowest", "seen", "roughness"]
 ReadLows = Callable[[Grid], np.ndarray]
 
 
@@ -67,15 +69,13 @@ def make_terrain(
     tile_px: int,
     threads: int | None = None,
 ) -> Layers:
-    """The terrain within `outline`, and a second layer that is 1 on water."""
+    """The terrain within `outline`, a second layer that is 1 on water, and a third of its noise."""
     grid = Grid(lattice.crs, lattice.unit_m, CELL_M / lattice.unit_m).around(outline.bounds).padded(16, 32)
     region = Region(grid, outline.buffer(32 * grid.cell, join_style="mitre"))
     lows, terrain = (Layers(job.scratch / f"{name}.tif", grid) for name in ("lows", "terrain"))
     with (
         stage(0, 0.6),
-        raster_writer(
-            lows.path, grid, ["ground", "lowest", "seen"], "float32", np.nan, {}, compress="none"
-        ) as write,
+        raster_writer(lows.path, grid, LOWS, "float32", np.nan, {}, compress="none") as write,
     ):
         for tile, layers in run_tiles(read_lows, region.tiles(tile_px), job.scheduler, threads):
             write(tile, layers)
@@ -83,7 +83,7 @@ def make_terrain(
     with (
         stage(0.6, 1),
         raster_writer(
-            terrain.path, grid, ["terrain", "water"], "float32", np.nan, {}, compress="none"
+            terrain.path, grid, ["terrain", "water", "noise"], "float32", np.nan, {}, compress="none"
         ) as write,
     ):
         for sheet, elevations in run_tiles(
@@ -95,8 +95,9 @@ def make_terrain(
 
 def _sheet_terrain(lows: Layers, sheet: Grid) -> np.ndarray:
     window = sheet.padded(SHEET_MARGIN_PX, 32) & lows.grid
-    ground, lowest, seen = lows.read(window)
+    ground, lowest, seen, roughness = lows.read(window)
     if not np.isnan(lowest).all():
         ground = np.where(np.isnan(ground), find_ground(np.fmin(lowest, ground)), ground)
     terrain = interpolate(ground)
-    return np.stack([terrain, find_water(seen, terrain)])[:, *window.slices(sheet)]
+    noise = ground_noise(roughness, ~np.isnan(ground))
+    return np.stack([terrain, find_water(seen, terrain), noise])[:, *window.slices(sheet)]

@@ -68,14 +68,30 @@ LIDAR_LABELS = Tool(
             "rules",
             Kind.CHOICE,
             "Rules",
-            "auto trusts the survey's building and vegetation classes where it has them, and uses "
-            "geometry elsewhere. geometry judges by the points' shape and returns alone. autogeolabel "
-            "is the style of the PEAS paper's labels, and much noisier.",
+            "auto trusts the survey's building and vegetation classes where the points' shape bears them "
+            "out, and judges the rest by geometry. geometry judges by the points' shape and returns alone. "
+            "autogeolabel is the style of the PEAS paper's labels, and much noisier.",
             default="auto",
             choices=("auto", "geometry", "autogeolabel"),
         ),
         replace(RESOLUTION, advanced=True),
         TREE_HEIGHT,
+        Parameter(
+            "building_classes",
+            Kind.TEXT,
+            "Classes of buildings",
+            "The survey's codes for buildings, such as 6,64. Points with these codes are buildings whatever "
+            "their shape. Without it, class 6 is used unless it is plainly foliage.",
+            advanced=True,
+        ),
+        Parameter(
+            "tree_classes",
+            Kind.TEXT,
+            "Classes of vegetation",
+            "The survey's codes for vegetation, such as 4,5,8. High points with these codes are trees "
+            "whatever their shape. Without it, classes 3 to 5 are used unless they are plainly roofs.",
+            advanced=True,
+        ),
         *WHERE,
         HEIGHT_UNIT,
         *TILED,

@@ -81,7 +81,8 @@ def test_auto_trusts_the_surveys_classes_and_geometry_does_not(tmp_path):
         (np.abs(east - 20) < 8) & (np.abs(south - 40) < 8),
         (np.abs(east - 60) < 8) & (np.abs(south - 40) < 8),
     )
-    cloud = east, south, 6.0 * (roof | hedge)
+    clipped = hedge * np.random.default_rng(1).uniform(-0.12, 0.12, len(east))
+    cloud = east, south, 6.0 * (roof | hedge) + clipped
     kinds = np.select([roof, hedge], [6, 5], 2)
     assert label(tmp_path, *cloud, classification=kinds)[80, [40, 120]].tolist() == [2, 1]
     assert label(tmp_path, *cloud, classification=kinds, rules="geometry")[80, [40, 120]].tolist() == [2, 2]

@@ -1,0 +1,148 @@
+"""Surveys differ in their class codes, their noise and their units, and give the same labels all the same."""
+
+import numpy as np
+import pytest
+from files import NORTH, WEST, extent, pixels, save_points, take
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import peas_qgis as peas
+
+SIDE_M, PLOT_M = 120, 30
+HOUSES, TREES, LAWNS = np.s_[20::60, 20::60], np.s_[44::60, 44::60], np.s_[44::60, 14::60]  # cells of 0.5 m
+
+
+def survey(noise_m=0.015, split_share=0.6):
+    """Plots with a house and a tree each, in classes 2, 5 and 6. Pulses split in the crowns."""
+    rng = np.random.default_rng(0)
+    east, south = rng.uniform(0, SIDE_M, (2, 9 * SIDE_M**2))
+    x, y = east % PLOT_M, south % PLOT_M
+    house, radius = (np.abs(x - 10) < 7) & (np.abs(y - 10) < 5), np.hypot(x - 22, y - 22)
+    crown = radius < 5
+    height = house * (7 - 0.6 * np.abs(y - 10)) + crown * (
+        12 - 0.25 * radius**2 - rng.exponential(0.8, len(x))
+    )
+    return {
+        "x": WEST + east,
+        "y": NORTH - south,
+        "z": 80 + 0.02 * east + height + rng.normal(0, noise_m, len(x)),
+        "classification": np.select([house, crown], [6, 5], 2),
+        "number_of_returns": 1 + (crown & (rng.random(len(x)) < split_share)),
+    }
+
+
+POINTS = survey()
+
+
+def recoded(codes, where=True):
+    kinds = POINTS["classification"]
+    new = np.array([codes.get(code, code) for code in range(256)])[kinds]
+    return POINTS | {"classification": np.where(where, new, kinds)}
+
+
+@pytest.fixture(scope="module")
+def label(tmp_path_factory):
+    def run(*tiles, **options):
+        folder = tmp_path_factory.mktemp("survey")
+        for number, points in enumerate(tiles):
+            save_points(folder / f"{number}.las", **points)
+        return pixels(peas.lidar_labels(points=folder, output=folder / "labels.tif", **options)["output"])[0]
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def clean(label):
+    labels = label(POINTS)
+    assert [np.unique(labels[cells]).tolist() for cells in (LAWNS, TREES, HOUSES)] == [[0], [1], [2]]
+    return labels
+
+
+def worst_iou(labels, clean):
+    return min(((labels == k) & (clean == k)).sum() / ((labels == k) | (clean == k)).sum() for k in range(3))
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [{5: 8}, {5: 20}, {5: 14}, {6: 5}, {6: 64}, {5: 6}, {5: 6, 6: 5}, {5: 20, 6: 20}, {5: 2, 6: 2}],
+    ids=str,
+)
+def test_trees_and_roofs_are_found_in_any_class(label, clean, codes):
+    assert worst_iou(label(recoded(codes)), clean) > 0.93
+
+
+@settings(max_examples=6)
+@given(st.floats(10, 110), st.floats(10, 110), st.integers(0, 80), st.sampled_from([64, 100]))
+def test_partial_classes_give_the_same_labels_in_any_layout_and_extent(
+    label, clean, edge_m, cut_m, west, tile_size
+):
+    points = recoded({6: 5}, where=POINTS["x"] > WEST + edge_m)
+    whole = label(points)
+    assert worst_iou(whole, clean) > 0.93
+    in_first = points["x"] < WEST + cut_m
+    tiles = take(points, in_first), take(points, ~in_first)
+    part = label(*tiles, extent=extent(west, 0, 40, SIDE_M), tile_size=tile_size)
+    assert (part == whole[:, 2 * west :][:, :80]).all()
+
+
+def test_named_codes_are_trusted_whatever_the_shape(label):
+    labels = label(recoded({5: 40, 6: 41}), building_classes="40", tree_classes=[41, 42])
+    assert [np.unique(labels[cells]).tolist() for cells in (TREES, HOUSES)] == [[2], [1]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tree_classes": "high"}, "`tree_classes` is 'high'"),
+        ({"tree_classes": "5,6", "building_classes": "6"}, "Class 6 is in both"),
+        ({"building_classes": "7"}, "Class 7 is noise"),
+        ({"building_classes": "6", "rules": "geometry"}, "Set `rules` to auto"),
+    ],
+)
+def test_codes_that_cannot_be_used_are_refused(label, options, message):
+    with pytest.raises(peas.InputError, match=message):
+        label(POINTS, **options)
+
+
+@pytest.mark.parametrize("noise_m", [0.05, 0.1, 0.15])
+def test_the_roofs_of_a_noisy_cloud_are_buildings_and_its_crowns_are_trees(label, clean, noise_m):
+    assert worst_iou(label(survey(noise_m, split_share=0) | {"classification": 0}), clean) > 0.9
+
+
+def test_a_noisy_cloud_gives_the_same_labels_in_any_order_layout_and_extent(label):
+    points = survey(0.1, split_share=0)
+    points["classification"][:] = 0
+    shuffled = take(points, np.random.default_rng(1).permutation(len(points["x"])))
+    in_first = shuffled["y"] > NORTH - 47
+    part = label(
+        take(shuffled, in_first), take(shuffled, ~in_first), extent=extent(0, 0, 70, 30), tile_size=64
+    )
+    assert (part == label(points)[:60, :140]).all()
+
+
+@pytest.mark.parametrize(("unit", "unit_m"), [("foot", 0.3048), ("centimetre", 0.01)])
+@pytest.mark.parametrize("codes", [{}, {2: 1, 5: 1, 6: 1}], ids=["classified", "raw"])
+def test_heights_in_an_unstated_unit_are_refused_until_it_is_named(label, clean, unit, unit_m, codes):
+    points = recoded(codes) | {"z": POINTS["z"] / unit_m}
+    with pytest.raises(peas.InputError, match="seem not to be in metres.*`height_unit`"):
+        label(points)
+    assert worst_iou(label(points, height_unit=unit), clean) > 0.93
+
+
+def test_metres_in_a_crs_of_feet_are_refused_until_they_are_named(label, clean):
+    crs = "+proj=tmerc +lon_0=3 +k=0.9996 +x_0=500000 +datum=WGS84 +units=ft"
+    points = POINTS | {"x": POINTS["x"] / 0.3048, "y": POINTS["y"] / 0.3048, "crs": crs}
+    with pytest.raises(peas.InputError, match="seem not to be in feet.*`height_unit`"):
+        label(points)
+    assert worst_iou(label(points, height_unit="metre"), clean) > 0.99
+
+
+def test_a_real_bridge_is_no_building_and_real_overlapping_strips_are_no_bridge(data, tmp_path):
+    assert peas.lidar_labels(points=data / "lidar/bridge_fr", output=tmp_path / "a.tif")["building_m2"] == 0
+    areas = [
+        peas.lidar_labels(points=data / "lidar/town_us", rules=rules, output=tmp_path / "a.tif")[
+            "building_m2"
+        ]
+        for rules in ("auto", "geometry")
+    ]
+    assert areas[0] == pytest.approx(areas[1], rel=0.005)
