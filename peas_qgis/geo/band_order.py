@@ -13,6 +13,7 @@ SMALL_M2 = 20_000
 
 # Infrared parts from red this many times as much as red parts from green. In real colour it is about 1.
 INFRARED_SPREAD, INFRARED_SPREAD_IF_SMALL = 2, 3
+FOURTH_BAND_SPREAD = 1.5  # and this many times as much as blue parts from green, if there are four bands
 # Foliage gains infrared and green over red together, whereas tiles and rust lose blue as they gain red.
 FOLIAGE_CORRELATION, FOLIAGE_CORRELATION_IF_SMALL = 0, 0.4
 CRIMSON_FIRST, CRIMSON_THIRD = 0.2, 0.03  # how far the first and third bands of foliage exceed the second
@@ -32,19 +33,29 @@ def likely_order(windows: np.ndarray, ground_m2: float) -> list[str] | None:
     """
     logs = np.log(windows.clip(0) + DARK_FLOOR)
     is_small = ground_m2 < SMALL_M2
-    if _begins_with_infrared(logs, is_small):
-        return ["nir", "red", "green", "blue"][: len(logs)]
-    if not is_small and _begins_with_blue(logs):
+    if len(logs) == 4 and _first_of_four_is_infrared(logs):
+        return ["nir", "red", "green", "blue"]
+    if len(logs) == 3 and _first_of_three_is_infrared(logs, is_small):
+        return ["nir", "red", "green"]
+    if is_small:
+        return None
+    if len(logs) == 3 and _first_of_three_is_infrared(logs[::-1], is_small):
+        return ["green", "red", "nir"]
+    if _begins_with_blue(logs):
         return ["blue", "green", "red", "nir"][: len(logs)]
     return None
 
 
-def _begins_with_infrared(logs: np.ndarray, is_small: bool) -> bool:
-    """The first band has a life of its own, and foliage, which is then crimson, is widespread."""
+def _first_of_four_is_infrared(logs: np.ndarray) -> bool:
+    """The visible bands keep together, so infrared is the one that parts from its neighbour."""
+    first, second, third = (_spread(difference) for difference in np.diff(logs, axis=0))
+    return bool(np.median(first / second) > INFRARED_SPREAD and np.median(first / third) > FOURTH_BAND_SPREAD)
+
+
+def _first_of_three_is_infrared(logs: np.ndarray, is_small: bool) -> bool:
+    """The first band parts from the others, and foliage, which is then crimson, is widespread."""
     first, third = logs[0] - logs[1], logs[2] - logs[1]
-    if len(logs) > 3 and np.std(logs[3] - logs[2]) > np.std(first):
-        return False  # The fourth band is further still from the others, as infrared there would be.
-    first_spread, third_spread = first.std(axis=1) + 1e-3, third.std(axis=1) + 1e-3
+    first_spread, third_spread = _spread(first), _spread(third)
     correlation = _covariance(first, third) / (first_spread * third_spread)
     crimson = (first > CRIMSON_FIRST) & (third > CRIMSON_THIRD)
     return bool(
@@ -66,6 +77,11 @@ def _begins_with_blue(logs: np.ndarray) -> bool:
     return bool(
         has_red_shade.mean() > RED_SHADE_WINDOWS and blue_share > BLUE_OVER_RED * red_share + LEAST_BLUE
     )
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Each window's standard deviation, raised a little so that it is never zero."""
+    return np.asarray(values.std(axis=1) + 1e-3)
 
 
 def _covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -75,9 +75,8 @@ def _check_order(windows: np.ndarray, ground_m2: float, path: str) -> None:
     shown = blank.mean(axis=1) <= MOST_BLANK
     order = likely_order(windows[:, shown], ground_m2 * shown.mean()) if shown.any() else None
     if order:
-        look = "crimson foliage" if order[0] == "nir" else "red shade and blue ground"
         raise InputError(
-            f"Read as red, green and blue, {path} has {look}, so its bands seem to be in another order. "
-            f"Set `bands` to {','.join(order)} or, if its colours look natural in QGIS, to "
+            f"The colours of {path} do not fit the order red, green, blue. Its bands seem to be "
+            f"{', '.join(order)}. Set `bands` to {','.join(order)} or, if it looks natural in QGIS, to "
             f"{','.join(USUAL[: len(order)])}."
         )

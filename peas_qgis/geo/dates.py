@@ -7,7 +7,6 @@ Two dates do not, and neither do a surface model and a terrain model.
 from collections.abc import Callable
 from itertools import compress, count
 
-import cv2
 import numpy as np
 import shapely
 
@@ -20,13 +19,13 @@ from .raster_files import Patch, RasterFile
 LEAST_OVERLAP = 0.2
 MOST_DIFFERENCE = 0.01  # of the smaller file: the ground on which it may matter which file is read
 MOST_PAIRS = 12  # Those that overlap most are compared, since a second date shows in any of its tiles.
-WINDOWS_ACROSS, WINDOW_CELLS = 3, 40
-CELL_PX = 4  # Averaging over so many pixels hides compression, resampling and a shift of a pixel.
+WINDOWS_ACROSS, WINDOW_CELLS = 3, 24
+CELL_PX = 10  # Averaging over so many pixels hides compression, resampling and a shift of a pixel.
 # Two values differ if they are further apart than this share of the ground's own contrast.
 CONTRAST_SHARE = 0.5
 NOISE_SHARE = 0.05  # of an image's brightness, for ground such as water that has no contrast
 LOWEST_HEIGHT = -999  # This and anything below it is nodata that was not declared.
-DARKEST, BRIGHTEST = 3, 252  # Beyond these, the bytes of an image are a collar, allowing for JPEG.
+DARKEST, BRIGHTEST = 12, 243  # Beyond these, the bytes of an image are a collar, allowing for JPEG.
 
 Load = Callable[[Patch], tuple[np.ndarray, np.ndarray]]
 Read = Callable[[RasterFile, Grid, Load], tuple[np.ndarray, np.ndarray]]
@@ -101,14 +100,13 @@ def _windows(overlap: Grid) -> list[Grid]:
 
 
 def _sample(read: Read, file: RasterFile, window: Grid) -> np.ndarray:
-    """A file's values in a window, with NaN in and beside the cells that it does not show."""
-    values, valid = read(file, window, _load)
-    inner = cv2.erode(valid.view(np.uint8), np.ones((3, 3))) > 0
-    return np.where(inner, values[0], np.nan)
+    """A file's values in a window, with NaN in the cells that it does not wholly show."""
+    (values, shown_share), in_file = read(file, window, _load)
+    return np.where(in_file & (shown_share > 0.99), values, np.nan)
 
 
 def _load(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
-    """A raster's first band or an image's brightness, and where that is neither nodata nor a collar."""
+    """Two layers: a raster's first band or an image's brightness, and 1 where it is not nodata or collar."""
     is_image = patch.file.layout.count >= 3
     stored = patch.read([1, 2, 3] if is_image else [1])
     valid = patch.unmasked()
@@ -116,7 +114,8 @@ def _load(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
         valid &= (stored > LOWEST_HEIGHT).all(axis=0) & (stored != 0).any(axis=0)
     elif is_image:  # In a single band of bytes, zero may be a class.
         valid &= (stored > DARKEST).any(axis=0) & (stored < BRIGHTEST).any(axis=0)
-    return np.where(valid, stored, 0).mean(axis=0, keepdims=True, dtype=np.float32), valid
+    values = np.where(valid, stored, 0).mean(axis=0, dtype=np.float32)
+    return np.stack([values, valid]), np.ones_like(valid)
 
 
 def _differing_share(first: np.ndarray, second: np.ndarray, is_imagery: bool) -> float:
