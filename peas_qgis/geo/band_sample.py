@@ -7,9 +7,10 @@ from ..errors import InputError
 from .band_order import likely_order
 from .bands import RGB, USUAL, BandLayout, Bands, band_numbers, name_bands, white_level
 from .mosaic import Mosaic
-from .raster_files import RasterFile, reading
+from .raster_files import RasterFile, at_overview, reading
 
 SAMPLE_FILES, SAMPLE_WINDOWS, SAMPLE_PX = 16, 64, 64
+COARSEST_SAMPLE_M = 1.25  # Cells up to this size still show crowns and their shade.
 MOST_BLANK = 0.01  # of a window: more, and the edge of a collar could pass for shade
 
 
@@ -42,6 +43,7 @@ def _sample(mosaic: Mosaic, files: list[RasterFile]) -> np.ndarray:
     across = int(np.sqrt(SAMPLE_WINDOWS / len(chosen)))
     samples = []
     for file in chosen:
+        file = _cheapest_level(mosaic, file)
         width, height = min(SAMPLE_PX, file.width), min(SAMPLE_PX, file.height)
         for row, column in np.ndindex(across, across):
             left = int((column + 0.5) / across * (file.width - width))
@@ -54,6 +56,19 @@ def _sample(mosaic: Mosaic, files: list[RasterFile]) -> np.ndarray:
             filling = np.arange(SAMPLE_PX**2) % stored.shape[1]
             samples.append(np.where(is_nodata, np.nan, stored).astype(np.float32)[:, filling])
     return np.stack(samples, axis=1)
+
+
+def _cheapest_level(mosaic: Mosaic, file: RasterFile) -> RasterFile:
+    """The file itself, unless it is JPEG 2000, which decodes a million pixels for the smallest window.
+
+    An overview will do for bytes. For other types it would dull the highlights that set the white level.
+    """
+    with reading(file.path):
+        dataset = mosaic.open(file)
+    if not dataset.driver.startswith("JP2") or file.layout.dtype != "uint8":
+        return file
+    fitting = sum(factor * mosaic.cell_m_of(file) <= COARSEST_SAMPLE_M for factor in dataset.overviews(1))
+    return at_overview(file, fitting - 1) if fitting else file
 
 
 def _white_levels(

@@ -25,6 +25,7 @@ GLARE = (
     0.85  # of white. A roof that is saturated is nearly so around the patch, and the ground by fill is not.
 )
 RIM_PX = 2  # How far out that is judged: resampling and compression blur the first pixel.
+SPARSE_STEP_PX = 4  # between the pixels at which a window is first searched
 FIRST_REACH_PX, LONGEST_REACH_PX = 16, 512  # how far beyond what is known of a patch each step looks
 # These two bound what is read. A patch that fills so little of so large a box is a line, such as a seam.
 LINE_BOX_PX, LINE_SHARE = 2**18, 0.05
@@ -48,28 +49,33 @@ class _Fill:
         certain_m2 = LARGEST_ROOF_M2 if self.value else LARGEST_SHADOW_M2
         return min(certain_m2 / self.cell_m**2, LARGEST_PATCH_PX)
 
+    @property
+    def least_px(self) -> float:
+        """The size below which a patch is fill only if it holds a corner."""
+        return min(LEAST_BAY_M2 / self.cell_m**2, self.certain_px)
+
     def find(self, values: np.ndarray) -> np.ndarray | None:
         """Which of the window's values are fill, unless none is."""
         pure = _is_pure(values, self.value, self.slack)
         if not pure.any():
             return None
-        window = self.patch.window
+        # Most windows hold only glints and specks of shade, which are not worth labelling one by one.
+        seeds = _seeds_on_edge(pure)
+        if _rough_largest_px(pure) < self.least_px / 2 and not any(self._follow(*seed) for seed in seeds):
+            return None
         count, labels = cv2.connectedComponents(pure.view(np.uint8))
         sizes_px = np.bincount(labels[pure], minlength=count)
         is_fill = sizes_px >= self.certain_px
-
-        # The others need a closer look only if they reach the window's edge, or could be a bay.
-        seeds = _seeds_on_edge(labels)
-        if self.value:
-            for label in np.flatnonzero(~is_fill & (sizes_px >= LEAST_BAY_M2 / self.cell_m**2)).tolist():
-                seeds[label] = divmod(int(np.argmax(labels == label)), window.width)
-        for label, (row, column) in seeds.items():
-            if not is_fill[label]:
-                is_fill[label] = self._follow(window.row_off + row, window.col_off + column)
+        doubtful = {labels[seed]: seed for seed in seeds}
+        for label in np.flatnonzero(~is_fill & (sizes_px >= self.least_px)):
+            doubtful[label] = divmod(int(np.argmax(labels == label)), labels.shape[1])
+        for label, seed in doubtful.items():
+            is_fill[label] = is_fill[label] or self._follow(*seed)
         return is_fill[labels] if is_fill.any() else None
 
     def _follow(self, row: int, column: int) -> bool:
-        """Whether the patch that holds this pixel of the file is fill."""
+        """Whether the patch that holds this pixel of the window is fill."""
+        row, column = row + self.patch.window.row_off, column + self.patch.window.col_off
         box, reach_px = Window(column, row, 1, 1), FIRST_REACH_PX
         while True:
             window = self._grown(box, reach_px)
@@ -103,7 +109,7 @@ class _Fill:
 
     def _is_bay(self, inside: np.ndarray, values: np.ndarray, is_at_edge: bool) -> bool:
         """Whether a whole white patch meets the file's edge or black fill, and looks like no roof."""
-        if not self.value or inside.sum() < LEAST_BAY_M2 / self.cell_m**2:
+        if inside.sum() < self.least_px:
             return False
         rim = values[:, dilate(inside, RIM_PX) & ~dilate(inside, RIM_PX - 1)]
         if not (is_at_edge or _is_pure(rim, 0, self.slack).any()):
@@ -111,7 +117,8 @@ class _Fill:
         # Most roofs have vents or skylights, which are holes in the patch.
         outlines, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         enclosed = cv2.drawContours(np.zeros(inside.shape, np.uint8), outlines, -1, 1, cv2.FILLED) > 0
-        is_spotless = inside[erode(enclosed, JPEG_FRINGE_PX)].all()
+        body = values[:, erode(enclosed, JPEG_FRINGE_PX)]
+        is_spotless = _is_pure(body, self.value, JPEG_FRINGE_SLACK * self.value).all()
         has_glare = 2 * (rim > GLARE * self.value).all(axis=0).sum() > rim.shape[1]
         return bool(is_spotless and not has_glare)
 
@@ -147,15 +154,22 @@ def _read_corners(patch: Patch, bands: list[int]) -> dict[tuple[int, int], np.nd
     }
 
 
-def _seeds_on_edge(labels: np.ndarray) -> dict[int, tuple[int, int]]:
-    """The row and column of one pixel of each patch that reaches the array's edge."""
-    last_row, last_column = labels.shape[0] - 1, labels.shape[1] - 1
-    seeds: dict[int, tuple[int, int]] = {}
-    for row in (0, last_row):
-        seeds |= {labels[row, column]: (row, column) for column in np.flatnonzero(labels[row]).tolist()}
-    for column in (0, last_column):
-        seeds |= {labels[row, column]: (row, column) for row in np.flatnonzero(labels[:, column]).tolist()}
-    return seeds
+def _seeds_on_edge(pure: np.ndarray) -> list[tuple[int, int]]:
+    """The row and column of the first pixel of each run along the array's edges."""
+
+    def starts(line: np.ndarray) -> list[int]:
+        return np.flatnonzero(np.diff(line, prepend=False) & line).tolist()
+
+    rows, columns = (0, pure.shape[0] - 1), (0, pure.shape[1] - 1)
+    along_rows = [(row, column) for row in rows for column in starts(pure[row])]
+    along_columns = [(row, column) for column in columns for row in starts(pure[:, column])]
+    return along_rows + along_columns
+
+
+def _rough_largest_px(pure: np.ndarray) -> int:
+    sparse = np.ascontiguousarray(pure[::SPARSE_STEP_PX, ::SPARSE_STEP_PX])
+    _, labels = cv2.connectedComponents(sparse.view(np.uint8))
+    return int(np.bincount(labels[sparse], minlength=1).max()) * SPARSE_STEP_PX**2
 
 
 def _is_pure(values: np.ndarray, value: float, slack: float) -> np.ndarray:

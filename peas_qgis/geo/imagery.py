@@ -8,6 +8,7 @@ import numpy as np
 from rasterio.enums import MaskFlags, Resampling
 
 from ..errors import InputError
+from ..progress import log
 from ..tools.job import Job
 from .band_sample import read_bands
 from .bands import RGB, BandLayout, Bands, is_colour_infrared
@@ -209,4 +210,6 @@ def _shared_names(files: list[RasterFile], bands: dict[BandLayout, Bands]) -> li
                 f"{file.path} and {files[0].path} have different bands. "
                 "Give `imagery` one kind of imagery at a time."
             )
+    if unshared := {name for layout in bands.values() for name in layout.numbers} - set(shared):
+        log.info(f"Not all the imagery's files have {', '.join(sorted(unshared))}, so that is not used")
     return shared

@@ -5,6 +5,7 @@ import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+import numpy as np
 import shapely
 import shapely.affinity
 from rasterio.crs import CRS
@@ -24,7 +25,7 @@ PERHAPS_TILES = (".txt", ".csv", ".vrt", ".gpkg", ".nc")
 ARCHIVES = (".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 PROPRIETARY = (".ecw", ".sid")
 PACKED = (".zip", ".gz", ".bz2", ".xz", *ARCHIVES, *PROPRIETARY)
-PREVIEW_RATIO = 4  # A picture whose cells are this many times those of a tile beneath it is a preview.
+PREVIEW_RATIO = 4  # A preview is at least this many times as coarse, or as narrow, as a tile.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,31 +61,39 @@ def list_tiles(source: Source) -> list[Source]:
 
 
 def find_previews(headers: list[Header]) -> set[Header]:
-    """The files of one folder that only illustrate its tiles.
+    """The files of one folder that only illustrate its tiles."""
+    placed = {header: header.transform for header in headers if header.transform}
+    coarse = _coarse_pictures(placed)
+    tiles = [header for header in placed if header not in coarse]
+    unplaced = [header for header in headers if not header.transform]
+    return coarse | {header for header in unplaced if tiles and not _is_like_a_tile(header, tiles)}
 
-    A file with no georeferencing that is otherwise like the tiles is not among them. It is a tile that
-    has lost its world file, and to pass over it would leave a hole.
-    """
-    placed = [(header, header.transform) for header in headers if header.transform]
-    if not placed:
-        return set()
-    suffixes = {header.suffix for header, _ in placed}
-    least_width = min(header.width for header, _ in placed)
-    least_height = min(header.height for header, _ in placed)
-    least_cell_area = min(abs(transform.determinant) for _, transform in placed)
 
-    def is_preview(header: Header) -> bool:
-        if not header.transform:
-            is_smaller = header.width < least_width and header.height < least_height
-            return is_smaller or header.suffix not in suffixes
-        finer_cell_area = abs(header.transform.determinant) / PREVIEW_RATIO**2
-        if header.suffix not in PICTURES or finer_cell_area < least_cell_area:
-            return False
-        outline = _outline(header, header.transform)
-        finer = (_outline(*tile) for tile in placed if abs(tile[1].determinant) <= finer_cell_area)
-        return any(outline.contains(tile.centroid) for tile in finer)
+def _coarse_pictures(placed: dict[Header, Affine]) -> set[Header]:
+    """The pictures that lie over a much finer tile."""
+    headers = list(placed)
+    cells = np.sqrt([abs(transform.determinant) for transform in placed.values()])
+    pictures = set()
+    for header, cell in zip(headers, cells, strict=True):
+        if header.suffix in PICTURES:
+            finer = (headers[index] for index in np.flatnonzero(PREVIEW_RATIO * cells <= cell))
+            outline = _outline(header, placed[header])
+            if any(outline.contains(_outline(tile, placed[tile]).centroid) for tile in finer):
+                pictures.add(header)
+    return pictures
 
-    return set(filter(is_preview, headers))
+
+def _is_like_a_tile(header: Header, tiles: list[Header]) -> bool:
+    """Whether a file with no place may be a tile that has lost its world file, and would leave a hole."""
+    return any(
+        header.suffix == tile.suffix
+        and (
+            header.width == tile.width
+            or header.height == tile.height
+            or PREVIEW_RATIO * header.width > tile.width
+        )
+        for tile in tiles
+    )
 
 
 def _outline(header: Header, transform: Affine) -> shapely.Polygon:
