@@ -51,10 +51,12 @@ def _sample(mosaic: Mosaic, files: list[RasterFile]) -> np.ndarray:
             with reading(file.path):
                 dataset = mosaic.open(file)
                 stored = dataset.read(window=Window(left, top, width, height)).reshape(dataset.count, -1)
-            is_nodata = (stored == dataset.nodata).all(axis=0)
+            with np.errstate(over="ignore"):  # the nodata of 64-bit floats
+                values = stored.astype(np.float32)
+            if dataset.nodata is not None:
+                values[:, (stored == dataset.nodata).all(axis=0)] = np.nan
             # A file smaller than a window is repeated to fill one.
-            filling = np.arange(SAMPLE_PX**2) % stored.shape[1]
-            samples.append(np.where(is_nodata, np.nan, stored).astype(np.float32)[:, filling])
+            samples.append(values.take(np.arange(SAMPLE_PX**2), axis=1, mode="wrap"))
     return np.stack(samples, axis=1)
 
 

@@ -21,9 +21,8 @@ JPEG_FRINGE_PX, JPEG_FRINGE_SLACK = 8, 0.048  # Compression roughens a block's w
 LARGEST_SHADOW_M2, LARGEST_ROOF_M2 = 400, 20_000
 # From this size, white at the edge of the imagery is told from a roof by its look.
 LEAST_BAY_M2 = 1_000
-GLARE = (
-    0.85  # of white. A roof that is saturated is nearly so around the patch, and the ground by fill is not.
-)
+# A saturated roof is nearly white around the patch too, and the ground beside fill is not.
+GLARE = 0.8  # of white
 RIM_PX = 2  # How far out that is judged: resampling and compression blur the first pixel.
 SPARSE_STEP_PX = 4  # between the pixels at which a window is first searched
 FIRST_REACH_PX, LONGEST_REACH_PX = 16, 512  # how far beyond what is known of a patch each step looks
