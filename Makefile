@@ -2,8 +2,10 @@ PYTHON ?= python3
 export PEAS_DATA ?= $(abspath ../shared/data)
 BIN := $(CURDIR)/.venv/bin
 QGIS := PEAS_PYTHON="$(BIN)/python" scripts/with-qgis
+QGIS_TESTS := cd tests/qgis && PYTHONPATH="$(CURDIR)/.build/pytest" PEAS_PYTHON="$(BIN)/python" ../../scripts/with-qgis python -m pytest
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: env demo test lint test-engine test-qgis zip bench bench-gpu detector chains reference
+.PHONY: env demo test lint test-engine test-qgis walk desktop zip bench bench-gpu detector chains reference
 
 env: .venv/.engine
 
@@ -36,8 +38,18 @@ lint: .venv/.tools
 test-engine: .venv/.tools
 	cd tests/engine && "$(BIN)/python" -m pytest
 
-test-qgis: .venv/.tools
-	cd tests/qgis && PYTHONPATH="$(CURDIR)/.build/pytest" PEAS_PYTHON="$(BIN)/python" ../../scripts/with-qgis python -m pytest
+test-qgis: .venv/.tools desktop
+	$(QGIS_TESTS)
+
+walk: .venv/.tools desktop
+	rm -rf .build/walk
+	mkdir -p .build/walk
+	export WALK_FOLDER="$(CURDIR)/.build/walk" WALK_SURVEY="$(PEAS_DATA)/lidar/town_us" && $(QGIS_TESTS) test_walk.py
+
+# A screen, a window manager and a mouse, for the walk through the tutorial.
+desktop:
+	@for program in Xvfb xauth openbox xdotool; do command -v $$program >/dev/null || missing=yes; done; \
+	[ -z "$$missing" ] || { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y xvfb xauth openbox xdotool; }
 
 zip:
 	$(PYTHON) scripts/build_zip.py
@@ -57,7 +69,7 @@ detector: .venv/.engine
 	"$(BIN)/python" -m recipes.detector "$(PEAS_DATA)" .build/detector peas_qgis/cars/cars.peas
 
 chains: .venv/.tools
-	$(QGIS) python scripts/build_chains.py
+	QT_HASH_SEED=0 $(QGIS) python scripts/build_chains.py
 
 reference: .venv/.engine
 	"$(BIN)/python" scripts/build_reference.py > docs/tools.md

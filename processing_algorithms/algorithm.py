@@ -1,49 +1,26 @@
 """Any tool of the catalogue as a Processing algorithm."""
 
-import re
 from html import escape
 from typing import Any
 
 from qgis.core import (
-    QgsMapLayer,
+    QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
-    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputNumber,
 )
 from qgis.PyQt.QtGui import QIcon
 
 from ..peas_qgis.tools.spec import Kind, Tool
-from .arguments import read_argument
+from .arguments import engine_output, read_argument
+from .definitions import destination_text, is_empty
 from .engine import run_job
 from .layers import Export
-from .parameters import define
+from .parameters import define, missing_dataset
 from .resources import icon, tr
-
-
-class StoredStyle(QgsProcessingLayerPostProcessorInterface):
-    """Processing loads results without the style that is stored with them."""
-
-    def postProcessLayer(
-        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        layer.loadDefaultStyle()
-
-
-_styles: list[StoredStyle] = []  # QGIS calls them after the algorithm is gone, and needs their Python half
-
-
-def _load_as(written: dict[str, str | None], context: QgsProcessingContext) -> None:
-    """Point the layers that will be loaded at what was really written, and have them styled."""
-    layers = context.layersToLoadOnCompletion()
-    for destination, source in written.items():
-        if (details := layers.pop(destination, None)) and source:
-            _styles.append(StoredStyle())
-            details.setPostProcessor(_styles[-1])
-            layers[source] = details
-    context.setLayersToLoadOnCompletion(layers)
+from .results import LoadedLayer, Written, find_loaded, load_as, refresh
 
 
 class ToolAlgorithm(QgsProcessingAlgorithm):
@@ -51,6 +28,8 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         super().__init__()
         self.tool = tool
         self.inputs: dict[str, Any] = {}
+        self.loaded: dict[str, list[LoadedLayer]] = {}
+        self.written: dict[str, Written] = {}
         self.refusal = ""
 
     def createInstance(self) -> "ToolAlgorithm":
@@ -92,28 +71,37 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         for name, label in self.tool.figures:
             self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))
 
+    def preprocessParameters(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Only dialogs call this. Once there is a reference, their default of a new sample is not wanted."""
+        unwanted = [
+            output.name.upper()
+            for output in self.tool.outputs
+            if output.unless and not is_empty(values.get(output.unless.upper()))
+        ]
+        return {
+            name: value for name, value in values.items() if not (name in unwanted and _is_temporary(value))
+        }
+
     def checkParameterValues(self, values: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
-        for parameter in self.tool.parameters:
-            name = parameter.name.upper()
-            if (
-                parameter.kind in (Kind.POINTS, Kind.IMAGERY)
-                and parameter.required
-                and not (values.get(name) or values.get(f"{name}_FOLDER"))
-            ):
-                return False, tr("Choose a layer for '{}', or a folder of tiles.").format(tr(parameter.label))
-        # QGIS would check a point cloud by loading it, which builds an index. The engine checks it instead.
-        return super().checkParameterValues({**self._named_choices(values), "POINTS": None}, context)
+        if refusal := missing_dataset(self, values):
+            return False, refusal
+        return super().checkParameterValues(self._named_choices(values), context)
 
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         """Layers can be read only here, on the main thread."""
-        values, inputs = (
-            self._named_choices(values),
-            [p for p in self.tool.parameters if p.kind != Kind.OUTPUT],
-        )
+        values = self._named_choices(values)
+        inputs = [parameter for parameter in self.tool.parameters if parameter.kind != Kind.OUTPUT]
+        aside = QgsProcessingContext()  # reading an output in the real one would have it loaded
+        aside.copyThreadSafeSettings(context)
         try:
             self.inputs = {p.name: read_argument(self, p, values, context) for p in inputs}
+            for output in self.tool.outputs if context.project() else []:
+                if destination := read_argument(self, output, values, aside):
+                    self.loaded[output.name] = find_loaded(
+                        output, engine_output(destination), context.project()
+                    )
         except QgsProcessingException as error:  # raised from here, its message would not reach a script
             self.refusal = str(error)
         return True
@@ -128,19 +116,27 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
             for name, value in self.inputs.items()
         }
         # Outputs are named here, since it is this context that says which layers to load.
-        outputs = {p.name: read_argument(self, p, values, context) for p in self.tool.outputs}
-        # "Save to GeoPackage" names a table too. Ours have names of their own.
-        paths = {
-            name: re.sub(r"^ogr:dbname='(.*)' table=.*", r"\1", path)
-            for name, path in outputs.items()
-            if path
-        }
-        result: dict[str, Any] = {}
+        for output in self.tool.outputs:
+            if output.unless and _is_temporary(values.get(output.name.upper())):
+                warning = tr("'{}' is a temporary layer. Save it to a file, or your answers will be lost.")
+                feedback.pushWarning(warning.format(tr(output.label)))
+        destinations = {p.name: read_argument(self, p, values, context) for p in self.tool.outputs}
+        outputs = {name: engine_output(path) for name, path in destinations.items() if path}
         try:
-            result = run_job(self.tool.name, inputs | paths, feedback)
+            result = run_job(self.tool, inputs | outputs, feedback)
+            for output in (output for output in self.tool.outputs if output.name in result):
+                self.written[output.name] = Written.parse(output, result[output.name])
         finally:
-            _load_as({path: result.get(name) for name, path in outputs.items()}, context)
+            for name, destination in destinations.items():
+                load_as(destination, self.written.get(name), context)
         return {name.upper(): value for name, value in result.items()}
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        for name, written in self.written.items():
+            refresh(self.loaded.get(name, []), written, context)
+        return {}
 
     def _named_choices(self, values: dict[str, Any]) -> dict[str, Any]:
         """A choice may be given by its name, or by its number as elsewhere in Processing."""
@@ -153,3 +149,7 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
             name: choices[name].get(str(value), value) if name in choices else value
             for name, value in values.items()
         }
+
+
+def _is_temporary(value: Any) -> bool:
+    return destination_text(value) == QgsProcessing.TEMPORARY_OUTPUT

@@ -1,7 +1,9 @@
 """From the values in a dialog to the engine's arguments."""
 
 import os
+import re
 from typing import Any
+from urllib.parse import unquote
 
 from qgis.core import (
     QgsProcessing,
@@ -13,9 +15,11 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..peas_qgis.tools.spec import Kind, Parameter
+from ..peas_qgis.tools.privacy import redact
+from ..peas_qgis.tools.spec import MANY, Kind, Parameter
+from .definitions import is_empty
 from .layers import crs_text, file_source, vector_source
-from .parameters import DATES
+from .parameters import DATES, FOLDER
 from .resources import tr
 
 
@@ -28,9 +32,9 @@ def read_argument(
     """A plain value or, for features that are not simply a file, an `Export`."""
     name = parameter.name.upper()
     given = values, name, context
-    if parameter.kind in (Kind.POINTS, Kind.IMAGERY):
+    if parameter.kind in MANY:
         return _datasets(algorithm, parameter, values, context)
-    if _is_empty(values.get(name)) and not (parameter.kind == Kind.OUTPUT and parameter.required):
+    if is_empty(values.get(name)) and not (parameter.kind == Kind.OUTPUT and parameter.required):
         return None
     match parameter.kind:
         case Kind.RASTER | Kind.LAYER:
@@ -65,6 +69,15 @@ def read_argument(
             return algorithm.parameterAsString(*given)
 
 
+def engine_output(destination: str) -> str:
+    """Processing's way of naming a table in a GeoPackage, as the engine's."""
+    table = re.fullmatch(r"ogr:dbname='(.*)' table=\"(.*)\".*", destination)
+    if not table:
+        return destination
+    path, name = (re.sub(r"\\([\\'\"])", r"\1", part) for part in table.groups())
+    return f"{path}|layername={name}"
+
+
 def _datasets(
     algorithm: QgsProcessingAlgorithm,
     parameter: Parameter,
@@ -73,9 +86,11 @@ def _datasets(
 ) -> list[str]:
     name, sources = parameter.name.upper(), []
     value = values.get(name)
-    if isinstance(value, str) and os.path.exists(value):
+    if not is_empty(values.get(name + FOLDER)):  # a dialog always shows a layer, if the project has one
+        sources.append(algorithm.parameterAsFile(values, name + FOLDER, context))
+    elif isinstance(value, str) and os.path.exists(value):
         sources.append(value)
-    elif not _is_empty(value):
+    elif not is_empty(value):
         if parameter.kind == Kind.POINTS:
             layer = algorithm.parameterAsPointCloudLayer(
                 values, name, context, QgsProcessing.LayerOptionsFlag.SkipIndexGeneration
@@ -83,22 +98,16 @@ def _datasets(
         else:
             layer = algorithm.parameterAsRasterLayer(values, name, context)
         sources.append(file_source(_found(layer, value), context))
-    if not _is_empty(values.get(f"{name}_FOLDER")):
-        sources.append(algorithm.parameterAsFile(values, f"{name}_FOLDER", context))
-    if sources and not _is_empty(values.get(DATES)):
+    if sources and not is_empty(values.get(DATES)):
         sources += [
             file_source(layer, context) for layer in algorithm.parameterAsLayerList(values, DATES, context)
         ]
     return sources
 
 
-def _is_empty(value: Any) -> bool:
-    return value is None or (isinstance(value, str | list) and not value) or str(value) == "NULL"
-
-
 def _found(layer: Any, value: Any) -> Any:
     if layer is None:
         raise QgsProcessingException(
-            tr("{} does not exist, or cannot be read. Check the path.").format(value)
+            tr("{} does not exist, or cannot be read. Check the path.").format(redact(unquote(str(value))))
         )
     return layer

@@ -12,6 +12,9 @@ from typing import IO, Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
+from ..peas_qgis.tools import TOOLS
+from ..peas_qgis.tools.privacy import redact
+from ..peas_qgis.tools.spec import Tool
 from .interpreter import engine_command, find_python, start
 from .resources import tr
 
@@ -59,18 +62,22 @@ class Worker:
         follow(self.process.stdout, self.messages.put)
         self._listener = follow(self.process.stderr, self.last_words.append)
 
-    def run(self, job: dict[str, Any], feedback: QgsProcessingFeedback) -> dict[str, Any] | None:
+    def run(
+        self, tool: Tool, arguments: dict[str, Any], feedback: QgsProcessingFeedback
+    ) -> dict[str, Any] | None:
         """The job's last message, or None if it was cancelled or the worker died."""
         with suppress(OSError):  # a worker that has died is noticed below
-            print(json.dumps(job), file=self.process.stdin, flush=True)
+            print(
+                json.dumps({"tool": tool.name, "arguments": arguments}), file=self.process.stdin, flush=True
+            )
         for line in lines_until_cancelled(self.messages, feedback):
             match json.loads(line) if line.startswith("{") and line.endswith("\n") else None:
                 case {"progress": fraction}:
                     feedback.setProgress(100 * fraction)
                 case {"info": text}:
-                    feedback.pushInfo(as_parameters(text))
+                    feedback.pushInfo(with_labels(text, tool))
                 case {"warning": text}:
-                    feedback.pushWarning(as_parameters(text))
+                    feedback.pushWarning(with_labels(text, tool))
                 case dict(message):
                     return message
         return None
@@ -83,10 +90,10 @@ class Worker:
         self._listener.join(0.5)
 
 
-def run_job(tool: str, arguments: dict[str, Any], feedback: QgsProcessingFeedback) -> dict[str, Any]:
+def run_job(tool: Tool, arguments: dict[str, Any], feedback: QgsProcessingFeedback) -> dict[str, Any]:
     python = find_python()
     worker = _take_idle(python) or Worker(python)
-    answer = worker.run({"tool": tool, "arguments": arguments}, feedback)
+    answer = worker.run(tool, arguments, feedback)
     if answer is None:
         worker.stop()
         if feedback.isCanceled():
@@ -97,17 +104,18 @@ def run_job(tool: str, arguments: dict[str, Any], feedback: QgsProcessingFeedbac
                 "The PEAS engine stopped unexpectedly (exit code {}). "
                 "If it ran out of memory, close other programs or "
                 "lower the tile size. If a library is missing, run Plugins > PEAS > Set up again.\n{}"
-            ).format(worker.process.returncode, "".join(filter(None, worker.last_words)))
+            ).format(worker.process.returncode, redact("".join(filter(None, worker.last_words))))
         )
     _park(worker)
     if "error" in answer:
-        raise QgsProcessingException(as_parameters(answer["error"]))
+        raise QgsProcessingException(with_labels(answer["error"], tool))
     return answer["result"]
 
 
-def as_parameters(message: str) -> str:
-    """The engine names a parameter as `class_field`; here it is CLASS_FIELD."""
-    return re.sub(r"`([a-z_]+)`", lambda match: match[1].upper(), message)
+def with_labels(message: str, tool: Tool) -> str:
+    """The engine names a parameter as `class_field`, and the dialog as 'Class field'."""
+    labels = {p.name: f"'{tr(p.label)}'" for known in [*TOOLS.values(), tool] for p in known.parameters}
+    return re.sub(r"`(\w+)`", lambda match: labels.get(match[1], match[0]), message)
 
 
 def stop_workers() -> None:

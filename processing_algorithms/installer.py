@@ -13,6 +13,7 @@ from typing import Any
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QLockFile
 
+from ..peas_qgis.tools.privacy import redact
 from .engine import follow, lines_until_cancelled, stop_workers
 from .interpreter import engine_command, home, python_in, start
 from .resources import RESOURCES, tr
@@ -129,13 +130,13 @@ class Installer:
                 share = sizes[done[1]] / sum(sizes.values())
                 self.feedback.setProgress(min(self.feedback.progress() + 70 * share, 80))
             if not line.startswith((" + ", "{")):
-                self.feedback.pushConsoleInfo(lines[-1])
+                self.feedback.pushConsoleInfo(redact(lines[-1]))
         if self.feedback.isCanceled():
             process.kill()
             process.wait()
             raise QgsProcessingException(tr("Cancelled."))
         if process.wait():
-            raise StepFailed("\n".join([*lines[-8:], remedy]))
+            raise StepFailed(redact("\n".join([*lines[-8:], remedy])))
         return lines
 
 

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
 
 from qgis.core import (
     Qgis,
@@ -17,7 +16,10 @@ from qgis.core import (
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QMetaType
 
+from ..peas_qgis.tools.tables import CARS, SCANNED, scanned_table
+from .geopackages import read_tags, table_of, write_tags
 from .resources import tr
 from .services import service_source
 
@@ -43,64 +45,85 @@ def vector_source(
     layer: QgsVectorLayer | None, features: QgsProcessingFeatureSource, whole: bool
 ) -> "str | Export":
     """A layer's file if that holds just what the user sees, or else its features to export."""
-    parts = (
-        QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
-        if layer and layer.providerType() == "ogr"
-        else {}
+    if layer is None:
+        return Export(features)
+    if whole and _is_as_stored(layer):
+        parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+        name = parts.get("layerName") or table_of(layer)[1]
+        return parts["path"] + (f"|layername={name}" if name else "") + _crs_option(layer)
+    path, table = table_of(layer)
+    scanned = QgsVectorLayer(f"{path}|layername={scanned_table(table)}") if table else None
+    return Export(
+        features,
+        _key_of(layer),
+        read_tags(path, table) if table else "",
+        scanned.materialize(QgsFeatureRequest()) if scanned and scanned.isValid() else None,
     )
-    path, name = parts.get("path", ""), parts.get("layerName")
-    if layer and os.path.isfile(path):
-        edited = (
-            layer.isModified()
-            or layer.subsetString()
-            or len(layer.fields()) != len(layer.dataProvider().fields())
-        )
-        if whole and not edited and not parts.get("layerId"):
-            return path + (f"|layername={name}" if name else "") + _crs_option(layer)
-    scanned = (
-        QgsVectorLayer(f"{path}|layername={(name or 'cars').removesuffix('cars')}scanned")
-        if path.endswith(".gpkg")
-        else None
+
+
+def _is_as_stored(layer: QgsVectorLayer) -> bool:
+    if layer.providerType() != "ogr":
+        return False
+    parts, provider = QgsProviderRegistry.instance().decodeUri("ogr", layer.source()), layer.dataProvider()
+    is_part = (
+        layer.subsetString() or parts.get("layerId") or parts.get("geometryType") or parts.get("vsiPrefix")
     )
-    layers = {"cars" if scanned and scanned.isValid() else "features": features}
-    if scanned and scanned.isValid():
-        layers["scanned"] = QgsProcessingFeatureSource(scanned, QgsProcessingContext())
-    return Export(layers, scanned)
+    is_altered = layer.isModified() or len(layer.fields()) != len(provider.fields())
+    is_utf8 = provider.encoding().upper() == "UTF-8"  # any other encoding may be the user's choice
+    return os.path.isfile(parts["path"]) and is_utf8 and not (is_part or is_altered)
+
+
+def _key_of(layer: QgsVectorLayer) -> str | None:
+    """The field of the layer's primary key, if it can be a GeoPackage's. Unsaved features have none yet."""
+    keys = [layer.fields().at(index) for index in layer.primaryKeyAttributes()]
+    is_whole_number = len(keys) == 1 and keys[0].type() in (QMetaType.Type.Int, QMetaType.Type.LongLong)
+    has_new_features = layer.isEditable() and layer.editBuffer().addedFeatures()
+    return keys[0].name() if is_whole_number and not has_new_features else None
 
 
 @dataclass
 class Export:
     """Features that are edited, selected, filtered or in memory, to be written in the background."""
 
-    layers: dict[str, QgsProcessingFeatureSource]
-    keep_alive: Any
+    features: QgsProcessingFeatureSource
+    key: str | None = None
+    tags: str = ""  # of a layer of ours: a sample's say what it was drawn on
+    scanned: QgsVectorLayer | None = None
 
     def write(self, context: QgsProcessingContext) -> str:
         path = QgsProcessingUtils.generateTempFilename("input.gpkg", context)
-        for name, features in self.layers.items():
-            options = QgsVectorFileWriter.SaveVectorOptions()
-            options.layerName, options.layerOptions = name, ["FID=peas_fid", "GEOMETRY_NAME=peas_geometry"]
-            if os.path.exists(path):
-                options.actionOnExistingFile = QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer
-            writer = QgsVectorFileWriter.create(
-                path,
-                features.fields(),
-                Qgis.WkbType.Unknown,
-                features.sourceCrs(),
-                context.transformContext(),
-                options,
-            )
-            unchecked = (
-                Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
-            )  # the engine mends geometries
-            if not all(
-                writer.addFeature(feature) for feature in features.getFeatures(QgsFeatureRequest(), unchecked)
-            ):
-                raise QgsProcessingException(
-                    tr("{} cannot be exported: {}").format(features.sourceName(), writer.errorMessage())
-                )
-            del writer
-        return path
+        _write_table(path, CARS, self.features, self.key, context)
+        if self.scanned:
+            _write_table(path, SCANNED, QgsProcessingFeatureSource(self.scanned, context), None, context)
+        if self.tags:
+            write_tags(path, CARS, self.tags)
+        return f"{path}|title={self.features.sourceName()}"
+
+
+def _write_table(
+    path: str,
+    table: str,
+    features: QgsProcessingFeatureSource,
+    key: str | None,
+    context: QgsProcessingContext,
+) -> None:
+    fields = features.fields()
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.layerName = table
+    key = key or ("fid" if fields.lookupField("fid") < 0 else "peas_fid")
+    options.layerOptions = [f"FID={key}", "GEOMETRY_NAME=peas_geometry"]
+    options.datasourceOptions = ["METADATA_TABLES=YES"]
+    if os.path.exists(path):
+        options.actionOnExistingFile = QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer
+    writer = QgsVectorFileWriter.create(
+        path, fields, Qgis.WkbType.Unknown, features.sourceCrs(), context.transformContext(), options
+    )
+    unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # the engine mends geometries
+    if not all(map(writer.addFeature, features.getFeatures(QgsFeatureRequest(), unchecked))):
+        raise QgsProcessingException(
+            tr("{} cannot be exported: {}").format(features.sourceName(), writer.errorMessage())
+        )
+    del writer  # which closes the file
 
 
 def _crs_option(layer: QgsMapLayer) -> str:

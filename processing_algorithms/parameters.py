@@ -1,46 +1,50 @@
 """The catalogue's parameters as Processing parameters."""
 
+from typing import Any
+
 from qgis import core
 from qgis.core import Qgis
 
-from ..peas_qgis.tools.spec import Kind, Parameter, Tool
+from ..peas_qgis.tools.spec import MANY, Kind, Parameter, Tool
+from .definitions import AnyLayer, Features, GeoPackage, Imagery, Points, Raster, is_empty
 from .resources import tr
 
 Types = Qgis.ProcessingSourceType
 FILTERS = {".peas": "PEAS models (*.peas)", ".html": "HTML files (*.html)"}
 DATES = "OTHER_DATES"
+FOLDER = "_FOLDER"  # ends the name of a parameter's twin
 
 
 def define(tool: Tool) -> list[core.QgsProcessingParameterDefinition]:
     """No Processing parameter takes both a layer and a folder, so points and imagery have a twin."""
     definitions = []
     for parameter in tool.parameters:
-        twinned = parameter.kind in (Kind.POINTS, Kind.IMAGERY)
-        definitions.append(
-            _finish(
-                _define(parameter),
-                parameter.help,
-                twinned or (not parameter.required and parameter.default is None),
-                parameter.advanced,
-            )
-        )
-        if twinned:
+        optional = not parameter.required and parameter.default is None
+        definitions.append(_finish(_define(parameter), parameter.help, optional, parameter.advanced))
+        if parameter.kind in MANY:
             folder = core.QgsProcessingParameterFile(
-                f"{parameter.name.upper()}_FOLDER",
-                tr("…or a folder of tiles"),
+                parameter.name.upper() + FOLDER,
+                tr("…or, in its place, a folder of tiles"),
                 Qgis.ProcessingFileParameterBehavior.Folder,
             )
-            definitions.append(
-                _finish(folder, "All the files in this folder and below it, as one dataset.", True, False)
-            )
+            help = "All the files in this folder and below it. The layer above is then not used."
+            definitions.append(_finish(folder, help, True, False))
     if tool.name == "train-land-cover":
         dates = core.QgsProcessingParameterMultipleLayers(DATES, tr("Imagery of other dates"), Types.Raster)
-        definitions.append(
-            _finish(
-                dates, "More images of the same ground, so that one model maps them all alike.", True, True
-            )
-        )
+        help = "More images of the same ground, so that one model maps them all alike."
+        definitions.append(_finish(dates, help, True, True))
     return definitions
+
+
+def missing_dataset(algorithm: core.QgsProcessingAlgorithm, values: dict[str, Any]) -> str | None:
+    """The message for required points or imagery that were given as neither a layer nor a folder."""
+    for definition in algorithm.parameterDefinitions():
+        name = definition.name()
+        is_required = not definition.flags() & Qgis.ProcessingParameterFlag.Optional
+        is_missing = is_empty(values.get(name)) and is_empty(values.get(name + FOLDER))
+        if isinstance(definition, Imagery | Points) and is_required and is_missing:
+            return tr("Choose a layer for '{}', or a folder of tiles.").format(definition.description())
+    return None
 
 
 def _finish(
@@ -61,22 +65,20 @@ def _define(parameter: Parameter) -> core.QgsProcessingParameterDefinition:
     label = tr(parameter.label) + (f" ({tr(parameter.unit)})" if parameter.unit else "")
     match parameter.kind:
         case Kind.POINTS:
-            return core.QgsProcessingParameterPointCloudLayer(name, label)
-        case Kind.IMAGERY | Kind.RASTER:
-            return core.QgsProcessingParameterRasterLayer(name, label)
+            return Points(name, label)
+        case Kind.IMAGERY:
+            return Imagery(name, label)
+        case Kind.RASTER:
+            return Raster(name, label)
         case Kind.POLYGONS:
-            return core.QgsProcessingParameterFeatureSource(name, label, [Types.VectorPolygon])
+            return Features(name, label, [Types.VectorPolygon])
         case Kind.FEATURES:
-            return core.QgsProcessingParameterFeatureSource(
-                name, label, [Types.VectorPolygon, Types.VectorPoint]
-            )
+            return Features(name, label, [Types.VectorPolygon, Types.VectorPoint])
         case Kind.LAYER:
-            return core.QgsProcessingParameterMapLayer(
-                name, label, types=[Types.Raster, Types.VectorPolygon, Types.VectorPoint]
-            )
+            return AnyLayer(name, label, types=[Types.Raster, Types.VectorPolygon, Types.VectorPoint])
         case Kind.MODEL:
             return core.QgsProcessingParameterFile(name, label, fileFilter=tr("Models (*.peas *.pt)"))
-        case Kind.FIELD:
+        case Kind.FIELD:  # QGIS crashes if its parent can be a raster, so the fields of a LAYER are TEXT
             return core.QgsProcessingParameterField(
                 name, label, parentLayerParameterName=parameter.parent.upper()
             )
@@ -104,11 +106,11 @@ def _define(parameter: Parameter) -> core.QgsProcessingParameterDefinition:
         case Kind.EXTENT:
             return core.QgsProcessingParameterExtent(name, label)
         case Kind.OUTPUT:
-            made = parameter.required or parameter.usual
+            made = parameter.required or parameter.usual or bool(parameter.unless)
             if parameter.suffix == ".tif":
                 return core.QgsProcessingParameterRasterDestination(name, label, createByDefault=made)
             if parameter.suffix == ".gpkg":
-                return core.QgsProcessingParameterVectorDestination(name, label, createByDefault=made)
+                return GeoPackage(name, label, createByDefault=made)
             return core.QgsProcessingParameterFileDestination(
                 name, label, tr(FILTERS[parameter.suffix]), createByDefault=made
             )

@@ -7,8 +7,9 @@ from typing import Any
 from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
 from qgis.PyQt.QtCore import QCoreApplication, QLocale, QTranslator
 
+from .chain import CHAINS
 from .engine import stop_workers
-from .provider import CHAINS, Provider
+from .provider import Provider
 from .resources import RESOURCES, icon, tr
 
 

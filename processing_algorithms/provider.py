@@ -1,15 +1,14 @@
 """The `peas` Processing provider."""
 
-from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..peas_qgis.tools import TOOLS
 from .algorithm import ToolAlgorithm
+from .chain import CHAINS, Chain
 from .interpreter import add_setting, remove_setting
-from .resources import RESOURCES, icon
+from .resources import icon
 from .setup import SetupAlgorithm
-
-CHAINS = sorted((RESOURCES / "chains").glob("*.model3"))
 
 
 class Provider(QgsProcessingProvider):
@@ -34,9 +33,7 @@ class Provider(QgsProcessingProvider):
             self.addAlgorithm(ToolAlgorithm(tool))
         self.addAlgorithm(SetupAlgorithm())
         for path in CHAINS if QgsApplication.processingRegistry().providerById("peas") else []:
-            chain = QgsProcessingModelAlgorithm()
-            chain.fromFile(str(path))
-            self.addAlgorithm(chain)
+            self.addAlgorithm(Chain(path))
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]

@@ -10,10 +10,10 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputString,
     QgsProcessingParameterFile,
-    QgsProcessingParameterString,
 )
 from qgis.PyQt.QtGui import QIcon
 
+from .definitions import Address
 from .installer import Installer
 from .resources import icon, tr
 
@@ -44,7 +44,7 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
         )
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        index = QgsProcessingParameterString("INDEX", tr("Package index"), optional=True)
+        index = Address("INDEX", tr("Package index"), optional=True)
         index.setHelp(
             tr(
                 "Only for offices that cannot reach PyPI: the mirror's address, ending in /simple. "

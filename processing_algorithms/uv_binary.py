@@ -13,6 +13,7 @@ from qgis.core import QgsBlockingNetworkRequest, QgsProcessingException, QgsProc
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtNetwork import QNetworkRequest
 
+from ..peas_qgis.tools.privacy import redact
 from .resources import tr
 
 VERSION = "0.14.0"
@@ -55,7 +56,7 @@ def _get(url: QUrl, feedback: QgsProcessingFeedback) -> bytes:
         request.get(QNetworkRequest(url), True, feedback) != QgsBlockingNetworkRequest.ErrorCode.NoError
         or feedback.isCanceled()
     ):
-        cause = request.errorMessage().replace(url.password() or "\0", "…")
+        cause = redact(request.errorMessage())
         raise QgsProcessingException(
             tr(
                 "{} cannot be reached: {}. Check the proxy in Settings > Options > Network, or give "

@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QPointF
 # An input's label, the tool and parameter that it copies, and whether it is optional.
 INPUTS = {
     "POINTS": ("Point cloud", "lidarlabels.POINTS", True),
-    "POINTS_FOLDER": ("…or a folder of LiDAR tiles", "lidarlabels.POINTS_FOLDER", True),
+    "POINTS_FOLDER": ("…or, in its place, a folder of LiDAR tiles", "lidarlabels.POINTS_FOLDER", True),
     "IMAGERY": ("Imagery", "detectcars.IMAGERY", False),
     "LIDAR_YEAR_IMAGERY": ("Imagery nearest in date to the LiDAR", "detectcars.IMAGERY", False),
     "EARLIER": ("Earlier imagery", "detectcars.IMAGERY", False),
@@ -84,9 +84,12 @@ CHAINS: dict[str, tuple[str, list[Step]]] = {
         ],
     ),
     "City survey": (
-        "From an old LiDAR survey and new imagery to land cover, cars, and figures for each zone.",
+        "From an old LiDAR survey and new imagery to land cover, cars, and figures for each zone. The fields "
+        "that start with survey_ are for the survey's year. They come from the LiDAR labels, which are more "
+        "accurate than a model's map. Do not subtract them from the new map's: for change, use "
+        "'Canopy change by zone'.",
         [
-            ("label", "lidarlabels", LABEL, {}),
+            ("label", "lidarlabels", LABEL, {"OUTPUT": "Labels"}),
             ("train", "trainlandcover", {"IMAGERY": "LIDAR_YEAR_IMAGERY", **TRAIN}, TRAINED),
             (
                 "map",
@@ -95,7 +98,13 @@ CHAINS: dict[str, tuple[str, list[Step]]] = {
                 {"OUTPUT": "Land cover"},
             ),
             ("detect", "detectcars", {"IMAGERY": "IMAGERY"}, {"OUTPUT": "Cars"}),
-            ("sum", "summarisezones", {**COUNT, "MAP": "map.OUTPUT"}, {"OUTPUT": "Survey by zone"}),
+            ("survey", "summarisezones", {"ZONES": "ZONES", "MAP": "label.OUTPUT", "PREFIX": "=survey_"}, {}),
+            (
+                "sum",
+                "summarisezones",
+                {**COUNT, "ZONES": "survey.OUTPUT", "MAP": "map.OUTPUT"},
+                {"OUTPUT": "Survey by zone"},
+            ),
         ],
     ),
 }
@@ -160,6 +169,8 @@ def _output(step: str, key: str, label: str, position: QPointF) -> Any:
     output.setChildId(step)
     output.setChildOutputName(key)
     output.setPosition(position)
+    if label == "Labels":  # a script need not name it
+        output.setDefaultValue(core.QgsProcessing.TEMPORARY_OUTPUT)
     return output
 
 

@@ -72,9 +72,10 @@ def allocate(cells: np.ndarray, is_change: np.ndarray, size: int) -> np.ndarray:
     else:
         # Half are shared equally, so that a rare class's accuracy is measured too, and half by area.
         weights = present / present.sum() + cells / cells.sum()
-    spare = max(size - LEAST_POINTS * present.sum(), 0)
+    least = np.minimum(cells, LEAST_POINTS)
+    spare = max(size - least.sum(), 0)
     running_total = np.rint(spare * np.cumsum(weights) / weights.sum()).astype(int)
-    return np.minimum(LEAST_POINTS + np.diff(running_total, prepend=0), cells)
+    return np.minimum(least + np.diff(running_total, prepend=0), cells)
 
 
 def _draw(strata: Strata, tile_cells: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -32,6 +32,10 @@ def redact(text: str) -> str:
     return re.sub(rf"(?<![\w/\\]){home}(?=[/\\])", "~", text)
 
 
+def may_hold_secret(text: str) -> bool:
+    return bool(re.search("https?://", text) or SETTING.search(text))
+
+
 def public_name(path: str) -> str:
     """What an output may record of an input: the file's name, without its folders."""
     return PureWindowsPath(redact(path)).name.removesuffix("?…")  # it splits at both kinds of slash

@@ -54,7 +54,7 @@ class Parameter:
     table: str = ""  # the table of a GeoPackage that is read or written, unless another is named
     suffix: str = ""  # of an output
     usual: bool = False  # of an output that is not required: a dialog makes it unless told not to
-    unless: str = ""  # of such an output: a dialog makes it whenever this input is empty
+    unless: str = ""  # of an output: a dialog makes it by default, but only while this input is empty
     styled: bool = False  # of a raster output: a .qml is written beside it
 
     def check(self, value: Any) -> Any:

@@ -91,7 +91,7 @@ def test_the_engines_errors_reach_the_dialog_in_its_terms_and_leave_no_output(ru
         run("lidarlabels", POINTS=tmp_path / "gone.laz", OUTPUT=tmp_path / "a.tif")
     with pytest.raises(QgsProcessingException, match="has 4 bands") as caught:
         run("detectcars", IMAGERY=town / "imagery.tif", BANDS="7,8,9", OUTPUT=tmp_path / "a.gpkg")
-    assert str(caught.value).startswith("BANDS is")
+    assert str(caught.value).startswith("'Bands' is")
     assert os.listdir(tmp_path) == []
 
 
@@ -262,6 +262,12 @@ def test_the_shipped_chains(run, town, project):
         "Cars": "categorizedSymbol",
         "Survey by zone": "graduatedSymbol",
     }
+    from_labels = run("summarisezones", ZONES=zones, MAP=first["labels"], OUTPUT=TEMPORARY)["OUTPUT"]
+    (survey,) = project.mapLayersByName("Survey by zone")
+    assert [row["survey_tree_m2"] for row in survey.getFeatures()] == [
+        row["tree_m2"] for row in layer(from_labels).getFeatures()
+    ]
+    assert {"tree_m2", "cars"} < set(survey.fields().names())
 
 
 def test_qgis_process_runs_a_tool_and_leaves_no_worker_behind(profile, town, tmp_path):

@@ -1,182 +1,258 @@
-"""A new user's first hour, scripted. It runs inside the QGIS application, as `qgis --code walk.py`."""
+"""The tutorial by mouse and keys, from its first line to its last. It runs inside QGIS, as `qgis --code`.
+
+With WALK_SURVEY set, training is left at its defaults, every chain is run, and that real survey follows.
+"""
 
 import os
-import re
-import time
-import traceback
+import sys
 from pathlib import Path
 
-import processing
-import pyplugin_installer
 from qgis import core, gui, utils
 from qgis.PyQt import QtCore, QtWidgets
 
-FOLDER, TOWN = Path(os.environ["WALK_FOLDER"]), Path(os.environ["WALK_TOWN"])
-iface, project = utils.iface, core.QgsProject.instance()
+sys.path.append(os.environ["WALK_SCRIPTS"])
+
+from hands import (
+    FOLDER,
+    add_layer,
+    button,
+    choose,
+    click,
+    click_map,
+    close,
+    fill_in,
+    iface,
+    menu,
+    open_tool,
+    photograph,
+    pick,
+    press,
+    press_run,
+    run_tool,
+    select_layer,
+    start,
+    tool_dialog,
+    type_into,
+    until,
+    window,
+)
+
+TOWN, SURVEY = Path(os.environ["WALK_TOWN"]), os.environ.get("WALK_SURVEY")
+SHORT_TRAINING = {} if SURVEY else {"STEPS": 2, "BUFFER": 2, "BATCH_SIZE": 4}
+SHORT_ADAPTING = {} if SURVEY else {"STEPS": 20}
+POINTS_TO_LABEL = 40 if SURVEY else 5
+project = core.QgsProject.instance()
 
 
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        pause(0.1)
+def layer(name):
+    (found,) = project.mapLayersByName(name)
+    return found
 
 
-def pause(seconds):
-    loop = QtCore.QEventLoop()
-    QtCore.QTimer.singleShot(int(1000 * seconds), loop.quit)
-    loop.exec()
+async def install():
+    await menu("Plugins", "Manage and Install Plugins")
+    manager = await window("Plugins")
+    await pick(manager.findChild(QtWidgets.QListWidget, "mOptionsListWidget"), "Install from ZIP")
+    await type_into(manager.findChild(gui.QgsFileWidget, "mZipFileWidget"), os.environ["WALK_ZIP"])
+    await click(button(manager, "Install Plugin"))
+    await click(button(await window(QtWidgets.QMessageBox), "Yes"))
+    await until(lambda: "peas" in utils.active_plugins)
+    await close(manager)
+    await menu("Processing", "Toolbox")
+    await add_layer("Raster", TOWN / "imagery.tif")
+    await add_layer("Raster", TOWN / "imagery_later.tif")
 
 
-def photograph(widget, name):
-    pause(1)
-    widget.grab().save(str(FOLDER / f"{name}.png"))
-
-
-def press_run(dialog, seconds=120):
-    """Run a dialog's algorithm to its end, and return its log."""
-    log = dialog.findChild(QtWidgets.QTextEdit, "txtLog")
-    log.clear()
-    dialog.runButton().click()
-    wait_until(
-        lambda: re.search("finished|Execution failed|Batch execution completed", log.toPlainText()), seconds
-    )
-    pause(0.5)
-    return log.toPlainText()
-
-
-def open_dialog(name, **values):
-    dialog = processing.createAlgorithmDialog(f"peas:{name}", values)
-    dialog.resize(900, 620)
-    dialog.show()
-    return dialog
-
-
-def menu_action(*titles):
-    actions = iface.pluginMenu().actions()
-    for title in titles:
-        action = next(action for action in actions if action.text().startswith(title))
-        actions = action.menu().actions() if action.menu() else []
-    return action
-
-
-def install():
-    pyplugin_installer.instance().installFromZipFile(os.environ["WALK_ZIP"])
-    assert "peas" in utils.active_plugins
-    imagery = iface.addRasterLayer(str(TOWN / "imagery.tif"), "Imagery")
-    dialog = open_dialog("detectcars", IMAGERY=imagery)
-    assert "Plugins > PEAS > Set up" in press_run(dialog)
-    dialog.close()
-    return imagery
-
-
-def set_up():
+async def set_up():
     from peas.processing_algorithms.uv_binary import PYPI
 
-    menu_action("PEAS", "Set up").trigger()
-    dialog = utils.plugins["peas"].dialog
-    dialog.resize(900, 500)
+    assert "Plugins > PEAS > Set up" in await run_tool("Detect cars", fails=True)
+    await menu("Plugins", "PEAS", "Set up")
+    dialog = await tool_dialog()
     # As in an office that reaches one package index and nothing else.
-    dialog.setParameters(
-        {"INDEX": os.environ.get("PIP_INDEX_URL", PYPI), "PYTHON": os.environ["WALK_PYTHON"]}
-    )
-    photograph(dialog, "setup")
-    log = press_run(dialog, 1800)
-    photograph(dialog, "setup-done")
+    await fill_in(dialog, INDEX=os.environ.get("PIP_INDEX_URL", PYPI), PYTHON=os.environ["WALK_PYTHON"])
+    log = await press_run(dialog)
     assert "PEAS is ready" in log, log
-    dialog.setParameters({"INDEX": (FOLDER / "no such index").as_uri()})
-    dialog.showParameters()
-    assert "Execution failed" in press_run(dialog)  # and what follows shows that the first one still works
-    dialog.close()
+    await click(button(dialog, "Change Parameters"))
+    await fill_in(dialog, INDEX=(FOLDER / "no such index").as_uri())
+    assert "Execution failed" in await press_run(dialog)  # what follows shows that the first still works
+    await close(dialog)
 
 
-def run_tools(imagery):
-    dialog = open_dialog("lidarlabels", POINTS_FOLDER=str(TOWN / "survey"))
-    photograph(dialog, "labels-dialog")
-    press_run(dialog)
-    dialog.close()
-    dialog = open_dialog("detectcars", IMAGERY=imagery)
-    photograph(dialog, "cars-dialog")
-    assert "Device: " in press_run(dialog)
-    dialog.close()
-    assert sorted(layer.name() for layer in project.mapLayers().values()) == ["Cars", "Imagery", "Labels"]
-    iface.actionZoomFullExtent().trigger()
-    toolbox = iface.mainWindow().findChild(QtWidgets.QDockWidget, "ProcessingToolbox")
-    toolbox.show()
-    toolbox.searchBox.setText("peas")
-    iface.messageBar().clearWidgets()
-    photograph(iface.mainWindow(), "results")
-    return project.mapLayersByName("Cars")[0].featureCount()
+async def map_trees_and_buildings():
+    await run_tool("Labels from LiDAR", POINTS_FOLDER=TOWN / "survey", picture="labels-dialog")
+    model = FOLDER / "model.peas"
+    values = {"IMAGERY": "imagery", "LABELS": "Labels", "OUTPUT": model}
+    await run_tool("Train a land cover model", picture="training-dialog", **values, **SHORT_TRAINING)
+    for imagery, name in [("imagery", "cover"), ("imagery_later", "cover_later")]:
+        await run_tool("Map land cover", IMAGERY=imagery, MODEL=model, OUTPUT=FOLDER / f"{name}.tif")
+        assert layer(name).renderer().type() == "paletted"
 
 
-def run_batch(imagery, total):
-    from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+async def find_the_cars():
+    values = {"IMAGERY": "imagery_later", "OUTPUT": FOLDER / "cars.gpkg"}
+    count = (await run_tool("Detect cars", picture="cars-dialog", **values))["CARS"]
+    cars = await select_layer("cars")
+    await menu("View", "Zoom Full")
+    await photograph(iface.mainWindow(), "results")
 
-    dialog = BatchAlgorithmDialog(
-        core.QgsApplication.processingRegistry().createAlgorithmById("peas:detectcars"), iface.mainWindow()
-    )
-    dialog.resize(1200, 450)
-    dialog.show()
-    panel, context = dialog.mainWidget(), core.QgsProcessingContext()
-    context.setProject(project)
-    panel.addRow(3 - panel.batchRowCount())
-    panel.checkLoadLayersOnCompletion.setChecked(True)
-    for row, (west, east) in enumerate([(0, 70), (70, 130), (130, 200)]):
-        extent = f"{500_000 + west},{500_000 + east},4999800,5000000 [EPSG:32631]"
-        for name, value in {"IMAGERY": imagery.id(), "EXTENT": extent}.items():
-            panel.wrappers[row][panel.parameter_to_column[name]].setParameterValue(value, context)
-        panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"]).setValue(
-            str(FOLDER / f"strip {row}.gpkg")
-        )
-    photograph(dialog, "batch")
-    press_run(dialog)
-    dialog.close()
-    strips = [layer for layer in project.mapLayers().values() if "strip" in layer.source()]
-    assert sum(layer.featureCount() for layer in strips) == total
-    assert [layer.renderer().type() for layer in strips] == ["categorizedSymbol"] * 3
+    await menu("Layer", "Toggle Editing")
+    await menu("Edit", "Select", "Select Feature(s)")
+    await click_map(*cars.getFeature(1).geometry().centroid().asPoint())
+    await menu("Edit", "Delete Selected")
+    await close(await window(QtWidgets.QMessageBox), "Delete")
+    await menu("Layer", "Save Layer Edits")
+    await menu("Layer", "Toggle Editing")
+    assert "has been edited" in await run_tool("Detect cars", fails=True, **values)
+    assert cars.featureCount() == count - 1
 
 
-def run_chain(imagery):
-    zones = iface.addVectorLayer(str(TOWN / "districts.geojson"), "Districts", "ogr")
-    menu_action("PEAS", "Open a copy", "City survey").trigger()
-    designer = utils.plugins["peas"].dialog
-    designer.resize(1400, 850)
-    photograph(designer, "modeler")
+async def adapt_the_detector():
+    await menu("Layer", "Create Layer", "New Temporary Scratch Layer")
+    dialog = await window("New Temporary Scratch Layer")
+    await type_into(dialog.findChild(QtWidgets.QLineEdit, "mNameLineEdit"), "checked")
+    await choose(dialog.findChild(QtWidgets.QComboBox, "mGeometryTypeBox"), "Polygon")
+    await close(dialog, "OK")
+    await menu("Edit", "Add Polygon Feature")
+    for east, north in [(5, 5), (195, 5), (195, 120), (5, 120)]:
+        await click_map(500_000 + east, 5_000_000 - north)
+    await click_map(500_050, 4_999_950, button=3)
+    assert layer("checked").featureCount() == 1
+
+    detector = FOLDER / "detector.peas"
+    values = {"IMAGERY": "imagery_later", "LABELS": "cars", "AREA": "checked", "OUTPUT": detector}
+    assert (await run_tool("Train a detector", **values, **SHORT_ADAPTING))["F1"] > 0.9
+    values = {"IMAGERY": "imagery_later", "MODEL": detector, "OUTPUT": FOLDER / "cars_adapted.gpkg"}
+    await run_tool("Detect cars", **values)
+
+
+async def get_figures():
+    await add_layer("Vector", TOWN / "districts.geojson")
+    values = {"ZONES": "districts", "MAP": "cover_later", "CARS": "cars_adapted", "CAPACITY_FIELD": "spaces"}
+    await run_tool("Summarise by zone", **values, OUTPUT=f"{FOLDER / 'cars_adapted.gpkg'}|layername=summary")
+    assert all(30 < row["occupancy_pct"] < 80 for row in iface.activeLayer().getFeatures())
+    await run_tool("Map change", BEFORE="cover", AFTER="cover_later", OUTPUT=FOLDER / "change.tif")
+
+
+def true_change(point):
+    names = ["other", "tree", "building"]
+    rasters = [core.QgsRasterLayer(str(TOWN / name)) for name in ("truth.tif", "truth_later.tif")]
+    before, after = (names[int(raster.dataProvider().sample(point, 1)[0])] for raster in rasters)
+    return f"{before} unchanged" if before == after else f"{before} to {after}"
+
+
+async def defend_the_figures():
+    await run_tool("Assess a map", MAP="change", SAMPLE=FOLDER / "sample.gpkg", picture="assess-dialog")
+    await menu("View", "Layer Visibility", "Hide All Layers")
+    for name in ("imagery", "imagery_later", "sample"):
+        sample = await select_layer(name)
+        await press("space")
+    await menu("Layer", "Toggle Editing")
+    await menu("Layer", "Open Attribute Table")
+    table = iface.mainWindow()  # where it is docked
+    await click(table.findChild(QtWidgets.QToolButton, "mAttributeViewButton"))
+    await click(table.findChild(QtWidgets.QToolButton, "mAutoPanButton"))
+    if (first := table.findChild(QtWidgets.QToolButton, "mFirstFeatureButton")).isEnabled():
+        await click(first)
+    for number in range(1, POINTS_TO_LABEL + 1):
+        box = next(each for each in table.findChildren(QtWidgets.QComboBox, "class") if each.isVisible())
+        await choose(box, true_change(sample.getFeature(number).geometry().asPoint()))
+        await click(table.findChild(QtWidgets.QToolButton, "mNextFeatureButton"))
+    await photograph(table, "sample-form")
+    await menu("Layer", "Save Layer Edits")
+    await menu("Layer", "Toggle Editing")
+    for point in map(sample.getFeature, range(1, POINTS_TO_LABEL + 1)):
+        assert point["class"] == true_change(point.geometry().asPoint())
+
+    result = await run_tool("Assess a map", MAP="change", REFERENCE="sample", REPORT=FOLDER / "change.html")
+    assert "SAMPLE" not in result
+    _, low, high = result["NET_CHANGE_M2"]["tree"]
+    assert low < 0
+    assert low < high
+    assert f"{POINTS_TO_LABEL} of the {sample.featureCount()} points" in (FOLDER / "change.html").read_text()
+
+
+async def run_a_batch():
+    await click(button(await open_tool("Detect cars"), "Run as Batch Process"))
+    dialog = await tool_dialog()
+    dialog.setGeometry(20, 40, 1560, 450)
+    panel = dialog.mainWidget()
+    await click(panel.btnAdd)
+    for row, imagery in enumerate(["imagery", "imagery_later"]):
+        await choose(panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["IMAGERY"]), imagery)
+        output = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"])
+        panel.tblParameters.setCurrentCell(row + 1, panel.parameter_to_column["OUTPUT"])
+        await type_into(output, FOLDER / f"year {row}.gpkg")
+    if not panel.checkLoadLayersOnCompletion.isChecked():
+        await click(panel.checkLoadLayersOnCompletion, QtCore.QPoint(8, 8))
+    await photograph(dialog, "batch")
+    await press_run(dialog)
+    await close(dialog)
+    years = [each for each in project.mapLayers().values() if "year " in each.source()]
+    assert [each.renderer().type() for each in years] == ["categorizedSymbol"] * 2
+    assert layer("cars").featureCount() + 1 in [each.featureCount() for each in years]
+
+
+async def run_it_all_at_once():
+    values = {"EARLIER": "imagery", "LATER": "imagery_later", "MODEL": FOLDER / "model.peas"}
+    await run_tool("Canopy change by zone", ZONES="districts", **values)
+    assert "tree_to_other_m2" in layer("Change by zone").fields().names()
+    if SURVEY:
+        await run_tool("LiDAR to land cover", POINTS_FOLDER=TOWN / "survey", IMAGERY="imagery")
+        values = {"LIDAR_YEAR_IMAGERY": "imagery", "IMAGERY": "imagery_later", "ZONES": "districts"}
+        await run_tool("City survey", picture="chain-dialog", POINTS_FOLDER=TOWN / "survey", **values)
+        assert {"survey_tree_pct", "tree_pct", "cars"} < set(layer("Survey by zone").fields().names())
+
+    await menu("Plugins", "PEAS", "Open a copy", "City survey")
+    designer = await window(gui.QgsModelDesignerDialog)
+    designer.setGeometry(20, 20, 1500, 950)
+    await photograph(designer, "modeler")
     designer.close()
-    menu_action("PEAS", "Open a copy", "Car census").trigger()
-    designer, logs = utils.plugins["peas"].dialog, []
-
-    def fill_in():
-        dialog = next(
-            w
-            for w in QtWidgets.QApplication.topLevelWidgets()
-            if isinstance(w, gui.QgsProcessingAlgorithmDialogBase) and w.isVisible()
-        )
-        try:
-            dialog.setParameters({"IMAGERY": imagery, "ZONES": zones, "CAPACITY_FIELD": "spaces"})
-            photograph(dialog, "chain-dialog")
-            logs.append(press_run(dialog))
-        finally:
-            dialog.close()
-
-    QtCore.QTimer.singleShot(2000, fill_in)
-    designer.findChild(QtWidgets.QAction, "mActionRun").trigger()
-    wait_until(lambda: logs)
-    assert project.mapLayersByName("Cars by zone")[0].renderer().type() == "graduatedSymbol", logs
+    await menu("Plugins", "PEAS", "Open a copy", "Car census")
+    designer = await window(gui.QgsModelDesignerDialog)
+    run = designer.findChild(QtWidgets.QAction, "mActionRun")
+    await click(designer.findChild(QtWidgets.QToolBar, "mToolbar").widgetForAction(run))
+    dialog = await tool_dialog()
+    await fill_in(dialog, IMAGERY="imagery", ZONES="districts", CAPACITY_FIELD="spaces")
+    await press_run(dialog)
+    await close(dialog)
+    designer.close()
+    assert layer("Cars by zone").renderer().type() == "graduatedSymbol"
 
 
-def walk():
-    try:
-        iface.mainWindow().resize(1400, 850)
-        imagery = install()
-        set_up()
-        run_batch(imagery, run_tools(imagery))
-        run_chain(imagery)
-        outcome = "done"
-    except BaseException:
-        outcome = traceback.format_exc()
-    (FOLDER / "outcome").write_text(outcome)
-    os._exit(0)
+async def map_a_real_survey():
+    project.clear()
+    await run_tool("Labels from LiDAR", POINTS_FOLDER=SURVEY, ORTHO=FOLDER / "ortho.tif")
+    model = FOLDER / "real.peas"
+    values = {"IMAGERY": "ortho", "LABELS": "Labels", "OUTPUT": model, "REPORT": FOLDER / "real.html"}
+    await run_tool("Train a land cover model", **values)
+    await run_tool("Map land cover", IMAGERY="ortho", MODEL=model, OUTPUT=FOLDER / "real.tif")
+    await menu("View", "Zoom Full")
+    await photograph(iface.mainWindow(), "real-map")
+    box, crs = layer("real").extent(), layer("real").crs().authid()
+    extent = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()} [{crs}]"
+    await run_tool("Create grid", TYPE="Rectangle (Polygon)", EXTENT=extent, HSPACING=800, VSPACING=800)
+    await run_tool("Summarise by zone", ZONES="Grid", MAP="real")
+    await photograph(iface.mainWindow(), "real-zones")
+    zones = [row for row in layer("Zone summary").getFeatures() if row["mapped_pct"] > 50]
+    assert len(zones) > 10
+    assert max(row["tree_pct"] for row in zones) > 20
 
 
-QtCore.QTimer.singleShot(1000, walk)
+async def walk():
+    iface.mainWindow().setGeometry(0, 30, 1400, 850)
+    await install()
+    if not os.environ.get("PEAS_PYTHON"):
+        await set_up()
+    await map_trees_and_buildings()
+    await find_the_cars()
+    await adapt_the_detector()
+    await get_figures()
+    await defend_the_figures()
+    await run_a_batch()
+    await run_it_all_at_once()
+    if SURVEY:
+        await map_a_real_survey()
+
+
+start(walk())
