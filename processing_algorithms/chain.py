@@ -39,7 +39,7 @@ class Chain(QgsProcessingModelAlgorithm):
 
 
 def _as_ours(definition: QgsProcessingParameterDefinition) -> QgsProcessingParameterDefinition:
-    ours = OUR_KINDS[definition.type()](definition.name())
+    ours: QgsProcessingParameterDefinition = OUR_KINDS[definition.type()](definition.name())
     ours.fromVariantMap(definition.toVariantMap())
     if isinstance(ours, Points):  # the file calls it optional, since a folder may be given instead
         ours.setFlags(ours.flags() ^ Qgis.ProcessingParameterFlag.Optional)

@@ -32,7 +32,7 @@ def detect_cars(job: Job) -> Result:
     region = imagery.region(job, resolution_m)
     scan = TileScan(imagery, detector, job.threshold, _kept_classes(detector, job.classes))
     if len(imagery.names) == 1:
-        log.info("The imagery has one band, so the cars get no colour")
+        log.info("The imagery is not in natural colour, so the cars get no colour")
 
     # A car just inside the region's edge may lie in a cell whose centre is just outside it.
     reach = region.grid.padded(1) & imagery.grid.at(resolution_m)

@@ -194,6 +194,11 @@ def _local_files(job: Job, resolution_m: float | None) -> list[RasterFile]:
 
 def _open(files: list[RasterFile], given_bands: str | None) -> Imagery:
     mosaic = Mosaic(files, "imagery")
+    # A dialog starts with the newest raster in every box, and that is often the labels.
+    if "CLASSES" in mosaic.open(files[0]).tags():
+        raise InputError(
+            f"{mosaic.name} is a map of classes. Give `imagery` an orthophoto or satellite image."
+        )
     bands = recall(("bands", mosaic.version, given_bands), lambda: read_bands(mosaic, given_bands))
     return Imagery(mosaic, bands, _shared_names(mosaic.files, bands))
 

@@ -19,7 +19,6 @@ from ..errors import InputError
 from ..progress import log, stage
 from ..tools.job import Job
 from ..tools.source import Source
-from .bands import RGB
 from .crs import working_crs
 from .grid import Grid
 from .rasters import raster_writer
@@ -99,7 +98,8 @@ def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
             local.level = open_level()
         return local.level.read(window=Window.from_slices(*world.slices(tile)))
 
-    with raster_writer(path, grid, RGB, "uint8", 0, {}, photometric="rgb") as write:
+    # The bands get no names, so that their order is checked as any file's is.
+    with raster_writer(path, grid, [""] * 3, "uint8", 0, {}, photometric="rgb") as write:
         for tile, pixels in run_tiles(partial(_read_tile, source, request), tiles, threads=REQUESTS):
             write(tile, pixels)
     return Source(str(path))

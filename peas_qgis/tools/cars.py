@@ -21,12 +21,10 @@ from .tables import CARS
 
 GROUP = "Cars"
 THRESHOLD = 0.4
-CARS_OUTPUT = replace(
-    output(
-        "Cars",
-        ".gpkg",
-        "Oriented rectangles with confidence, subtype, colour, length_m, width_m and heading.",
-    ),
+CARS_OUTPUT = output(
+    "Cars",
+    ".gpkg",
+    "Oriented rectangles with confidence, subtype, colour, length_m, width_m and heading.",
     table=CARS,
 )
 COUNTS = (("cars", "Cars"), ("white", "White cars"), ("coloured", "Coloured cars"))

@@ -79,8 +79,10 @@ TILED = (TILE_SIZE, SCHEDULER)
 NETWORK_TILED = (replace(TILE_SIZE, default=1536), SCHEDULER)  # larger, since networks need wide margins
 
 
-def output(label: str, suffix: str, help: str) -> Parameter:
-    return Parameter("output", Kind.OUTPUT, label, help, required=True, suffix=suffix)
+def output(label: str, suffix: str, help: str, table: str = "", styled: bool = False) -> Parameter:
+    return Parameter(
+        "output", Kind.OUTPUT, label, help, required=True, suffix=suffix, table=table, styled=styled
+    )
 
 
 def report(help: str) -> Parameter:

@@ -39,6 +39,11 @@ def test_the_command_prints_one_json_object_and_its_progress_elsewhere(town, tmp
     assert "100%" in done.stderr
 
 
+def test_an_extent_may_start_with_a_minus_sign(town, tmp_path):
+    options = "--map", town / "truth.tif", "--reference", town / "truth.tif"
+    assert json.loads(run("assess-map", *options, "--extent", "-1,-1,500100,5000000").stdout)["miou"] == 1
+
+
 def test_a_missing_file_exits_2_with_one_line(tmp_path):
     done = run("lidar-labels", "--points", tmp_path / "gone.laz", "--output", tmp_path / "a.tif")
     assert (done.returncode, done.stdout, os.listdir(tmp_path)) == (2, "", [])
@@ -145,6 +150,11 @@ def test_a_damaged_or_newer_model_is_refused_saying_which(town, tmp_path, harm, 
     (tmp_path / "m.peas").write_bytes(harm(SHIPPED.read_bytes()))
     with pytest.raises(peas.InputError, match=cause):
         peas.detect_cars(imagery=town / "imagery.tif", model=tmp_path / "m.peas", output=tmp_path / "a.gpkg")
+
+
+def test_a_map_is_not_taken_for_imagery(labels, tmp_path):
+    with pytest.raises(peas.InputError, match="is a map of classes. Give `imagery`"):
+        peas.train_land_cover(imagery=labels, labels=labels, output=tmp_path / "m.peas")
 
 
 def test_a_model_for_another_task_is_refused(town, tmp_path):
