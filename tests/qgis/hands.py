@@ -79,7 +79,8 @@ async def press(*keys):
 
 
 async def type_into(widget, text):
-    await click(widget if isinstance(widget, QtWidgets.QLineEdit) else widget.findChild(QtWidgets.QLineEdit))
+    fields = [widget, *widget.findChildren(QtWidgets.QLineEdit)]
+    await click(next(each for each in fields if each.inherits("QLineEdit") and each.isVisible()))
     QApplication.clipboard().setText(str(text))  # xdotool drops letters that its keyboard lacks
     await press("ctrl+a", "ctrl+v", "Tab")
 
@@ -143,6 +144,11 @@ async def choose(widget, text):
     await pause(0.3)  # Qt ignores a click that follows the opening one too closely
     await pick(box.view(), pattern)
     assert re.match(pattern, box.currentText())
+
+
+async def tick(box):
+    if not box.isChecked():
+        await click(box, QtCore.QPoint(8, box.height() // 2))
 
 
 async def click_map(x, y, **options):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from qgis import core, gui, utils
-from qgis.PyQt import QtCore, QtWidgets
+from qgis.PyQt import QtWidgets
 
 sys.path.append(os.environ["WALK_SCRIPTS"])
 
@@ -31,6 +31,7 @@ from hands import (
     run_tool,
     select_layer,
     start,
+    tick,
     tool_dialog,
     type_into,
     until,
@@ -183,8 +184,7 @@ async def run_a_batch():
         output = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"])
         panel.tblParameters.setCurrentCell(row + 1, panel.parameter_to_column["OUTPUT"])
         await type_into(output, FOLDER / f"year {row}.gpkg")
-    if not panel.checkLoadLayersOnCompletion.isChecked():
-        await click(panel.checkLoadLayersOnCompletion, QtCore.QPoint(8, 8))
+    await tick(panel.checkLoadLayersOnCompletion)
     await photograph(dialog, "batch")
     await press_run(dialog)
     await close(dialog)
@@ -223,6 +223,7 @@ async def run_it_all_at_once():
 async def map_a_real_survey():
     project.clear()
     await run_tool("Labels from LiDAR", POINTS_FOLDER=SURVEY, ORTHO=FOLDER / "ortho.tif")
+    await add_layer("Raster", FOLDER / "ortho.tif")
     model = FOLDER / "real.peas"
     values = {"IMAGERY": "ortho", "LABELS": "Labels", "OUTPUT": model, "REPORT": FOLDER / "real.html"}
     await run_tool("Train a land cover model", **values)
@@ -231,7 +232,7 @@ async def map_a_real_survey():
     await photograph(iface.mainWindow(), "real-map")
     box, crs = layer("real").extent(), layer("real").crs().authid()
     extent = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()} [{crs}]"
-    await run_tool("Create grid", TYPE="Rectangle (Polygon)", EXTENT=extent, HSPACING=800, VSPACING=800)
+    await run_tool("Create grid", TYPE="Rectangle (Polygon)", EXTENT=extent, HSPACING=250, VSPACING=250)
     await run_tool("Summarise by zone", ZONES="Grid", MAP="real")
     await photograph(iface.mainWindow(), "real-zones")
     zones = [row for row in layer("Zone summary").getFeatures() if row["mapped_pct"] > 50]
