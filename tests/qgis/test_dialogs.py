@@ -86,14 +86,34 @@ def choose_everything(dialog, read):
     return offered
 
 
-def wanted_layers(algorithm):
+def wanted_layers(algorithm, required=False):
     kinds = {
         "raster": {"imagery", "truth", "tiles"},
         "source": {"districts"},
         "layer": {"truth", "districts", "points"},
         "pointcloud": {"cloud"},
     }
-    return set().union(*(kinds.get(definition.type(), ()) for definition in algorithm.parameterDefinitions()))
+    definitions = [
+        each for each in algorithm.parameterDefinitions() if not (required and each.flags() & Optional)
+    ]
+    return set().union(*(kinds.get(definition.type(), ()) for definition in definitions))
+
+
+def test_each_dialog_opens_whichever_layer_it_starts_with(algorithms, layers, project):
+    """A box that starts with a raster can crash QGIS, though choosing the same raster later does not."""
+    for layer in list(project.mapLayers().values()):
+        project.takeMapLayer(layer)
+    for name, layer in layers.items():
+        project.addMapLayer(layer)
+        for algorithm in algorithms:
+            dialogs = [AlgorithmDialog(algorithm.create()), BatchAlgorithmDialog(algorithm.create())]
+            dialogs.append(ModelerParametersDialog(algorithm.create(), core.QgsProcessingModelAlgorithm()))
+            shown = {box.currentText().partition(" [")[0] for box in dialogs[0].findChildren(QComboBox)}
+            assert name in shown or name not in wanted_layers(algorithm, required=True)
+            for dialog in dialogs:
+                dialog.deleteLater()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        project.takeMapLayer(layer)
 
 
 def test_each_layer_can_be_chosen_in_each_box_of_each_dialog(algorithms, layers):
