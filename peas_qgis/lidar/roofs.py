@@ -1,11 +1,13 @@
-"""Roofs: surfaces on which pulses end, and which fit planes."""
+"""Roofs: surfaces that fit planes, and on which pulses end unless they are glass."""
 
 from dataclasses import dataclass
 
+import cv2
 import numba
 import numpy as np
 
-from ..geo.filters import larger_than
+from ..geo.filters import erode, larger_than
+from .blocks import LAST
 from .cells import CELL_M, Cells
 from .planes import fit_plane
 
@@ -18,6 +20,7 @@ HEDGE_M, HEDGE_RMS_M = 3.0, 0.025
 STEEPEST = 2.5  # rise over run; steeper planes are walls
 LEAST_FACET_M2 = 1.0  # foliage fits a plane by chance, but not in several cells side by side
 ON_PLANE_M, GROWTH_STEPS = 0.08, 6
+GLASS_BUMP_M = 0.15  # A cell of a see-through roof is nearer than this to the mean of those around it.
 COVERED_M = 0.2  # A roof with a return this far above it lies under a crown.
 # The tolerances are at least these multiples of the survey's noise. About nine in ten windows on a true
 # plane then pass, and nearly all its points. A noisy window also widens, so that few crowns pass by chance.
@@ -52,7 +55,20 @@ def find_roofs(cells: Cells) -> Roofs:
     on_plane = np.maximum(ON_PLANE_M, NOISE_ON_PLANE * cells.noise)
     on_roof = _grow(cells.solid, high, seeds, planes, reach, on_plane)
     is_uncovered = cells.top[..., 2] - cells.solid[..., 2] < COVERED_M
-    return Roofs(cells.spread(on_roof & is_uncovered), sure)
+    glass = _see_through(cells, reach, SURE_SHARE * PLANE_RMS_M * sparse_widening, on_plane)
+    return Roofs(cells.spread((on_roof & is_uncovered) | glass), sure | glass)
+
+
+def _see_through(cells: Cells, reach: np.ndarray, tolerance: np.ndarray, on_plane: np.ndarray) -> np.ndarray:
+    """Roofs of glass or sheeting, which pulses go through as they do a crown, but whose tops fit planes."""
+    passed = (cells.flags & LAST == 0) & (cells.height > LOWEST_ROOF_M)
+    top = cells.spread(cells.top[..., 2])
+    # Fitting is slow, and nearly every crown is too rough to be worth it.
+    is_smooth = erode(np.abs(top - cv2.blur(np.nan_to_num(top), (3, 3))) < GLASS_BUMP_M, 1)
+    planes, residual = _fit_planes(cells.top, passed & is_smooth, reach)
+    seeds = residual < tolerance
+    seeds &= larger_than(cells.spread(seeds), LEAST_FACET_M2 / CELL_M**2)
+    return _grow(cells.top, passed, seeds, planes, reach, on_plane) if seeds.any() else seeds
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")

@@ -15,7 +15,7 @@ from ..geo.filters import dilate, opening, total
 from .blocks import ARTEFACTS, HIGH_NOISE, LAST, LOW_NOISE
 from .cells import Cells
 from .roofs import find_roofs
-from .rules import HALF_BUILDING_PX, classes_of, crowns_of, geometry
+from .rules import HALF_BUILDING_PX, classes_of, crowns_of, geometry, joined_to
 
 # The codes of the LAS specification. 26 is a bridge or another civil structure in the Dutch surveys.
 ROOF, VEGETATION, DECKS = (6,), (3, 4, 5), (10, 11, 17, 26)
@@ -130,7 +130,4 @@ def _foliage_among(
 def _roofs_among(candidates: np.ndarray, sure: np.ndarray) -> np.ndarray:
     """The candidates that are as wide as a building and join a part that is surely built."""
     candidates = _wide(candidates, HALF_BUILDING_PX)
-    reached = candidates & sure
-    for _ in range(ROOF_REACH_PX // 2):
-        reached = candidates & dilate(reached, 2.3)
-    return reached
+    return joined_to(candidates & sure, candidates, ROOF_REACH_PX)
