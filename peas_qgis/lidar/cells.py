@@ -1,6 +1,7 @@
 """From points to what the rules look at: each half-metre cell's top, and its highest solid return."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numba
 import numpy as np
@@ -35,13 +36,24 @@ class Cells:
     filled: np.ndarray  # the share of the cells around that have a point
     noise: np.ndarray  # of the survey's points on open ground nearby, in metres
 
-    @property
+    @cached_property
+    def elevation(self) -> np.ndarray:
+        """Of the top of each cell, or of the nearest that has one."""
+        return self.spread(self.top[..., 2])
+
+    @cached_property
     def height(self) -> np.ndarray:
-        return self.top[..., 2] - self.ground
+        """Above the ground, of the top of each cell or of the nearest that has one."""
+        return self.spread(self.top[..., 2] - self.ground)
+
+    @cached_property
+    def split(self) -> np.ndarray:
+        """Whether that top's pulse went on to a later return."""
+        return self.spread(self.flags & LAST == 0)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The values of the cells that have points, given to their empty neighbours too."""
-        return values.ravel()[self.closest]
+        return values.take(self.closest)
 
 
 def grid_points(points: np.ndarray, terrain: np.ndarray, noise: np.ndarray) -> Cells:
@@ -106,20 +118,20 @@ def _lows(points: np.ndarray, company: np.ndarray, height: int, width: int) -> n
 def _grid(points: np.ndarray, company: np.ndarray, terrain: np.ndarray) -> tuple[np.ndarray, ...]:
     height, width = terrain.shape
     best = np.full((2, height, width), -1, np.int32)  # of the top, and of the solid
+    highest = np.full((2, height, width), -np.inf, np.float32)
     residual, weight = np.zeros((height, width), np.float32), np.zeros((height, width), np.float32)
     for i, point in enumerate(points):
         if not company[i]:
             continue
         row, column = point["y"] // CELL_MM, point["x"] // CELL_MM
         for layer in range(2 if point["returns"] & LAST else 1):
-            rival = points[best[layer, row, column]]
-            # Ties are settled by place, so that the order of the points does not matter.
-            if best[layer, row, column] < 0 or (point["z"], point["x"], point["y"]) > (
-                rival["z"],
-                rival["x"],
-                rival["y"],
-            ):
-                best[layer, row, column] = i
+            is_higher = point["z"] > highest[layer, row, column]
+            if point["z"] == highest[layer, row, column]:
+                # Ties are settled by place, so that the order of the points does not matter.
+                rival = points[best[layer, row, column]]
+                is_higher = (point["x"], point["y"]) > (rival["x"], rival["y"])
+            if is_higher:
+                best[layer, row, column], highest[layer, row, column] = i, point["z"]
         above = point["z"] - terrain[row, column]
         if point["kind"] == GROUND if point["returns"] & HAS_GROUND else abs(above) < NEAR_GROUND_M:
             residual[row, column] += np.rint(above * 256) / 256  # such sums are exact in any order

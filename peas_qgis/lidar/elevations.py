@@ -66,8 +66,10 @@ class Elevations:
             metres = stored.astype(np.float32, copy=False) * (scale * unit_m) + offset * unit_m
         valid = _is_declared_valid(patch, band, stored[0])
         valid &= (metres[0] > LOWEST_LAND_M) & (metres[0] < self.highest_m)
+        least, most = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
         for value in VOID_VALUES:
-            valid &= stored[0] != value
+            if least <= value <= most:
+                valid &= stored[0] != value
         if stored.dtype == np.uint8:
             valid &= stored[0] != 255
         if self.zero_is_void:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import cv2
 import numpy as np
 from rasterio.enums import Resampling
 
@@ -26,7 +25,6 @@ from .writing import RULES_M, write_labels
 
 COARSEST_M = 2.5
 SHORE_M = 2.0  # Zeros beside land that is this near zero are the sea. Beside higher land they are a void.
-WIDE_VOID_PX = 51  # coarse cells. The terrain cannot be interpolated across a void 100 m wide.
 
 
 def height_labels(job: Job) -> Result:
@@ -60,9 +58,10 @@ def height_labels(job: Job) -> Result:
     filled = None
     if not reading.above_ground:
         around = footprint & outline.buffer(SHEET_MARGIN_PX * COARSE_M / own.unit_m)
-        read_lows = partial(_read_ground, surface, terrain) if terrain else partial(_read_lows, surface)
+        read_lows = partial(_read_lows, surface, terrain)
+        read_lowest = partial(_read_lowest, surface) if terrain else None
         with stage(0, 0.3):
-            filled = make_terrain(job, read_lows, own, around, 256)
+            filled = make_terrain(job, read_lows, own, around, 256, read_lowest=read_lowest)
     with stage(0.3, 1):
         return write_labels(
             job, region, partial(_label, surface, terrain, filled, imagery, job.tree_height), job.tile_size
@@ -84,26 +83,16 @@ def _choose_reading(surface: Elevations, terrain: Elevations | None, kind: str, 
     return reading
 
 
-def _read_lows(surface: Elevations, tile: Grid) -> np.ndarray:
-    lowest = surface.read(tile, Resampling.min)
-    unknown = np.full_like(lowest, np.nan)
-    return np.stack([unknown, lowest, 0 * lowest, unknown])
+def _read_lowest(surface: Elevations, window: Grid) -> np.ndarray:
+    return surface.read(window, Resampling.min)
 
 
-def _read_ground(surface: Elevations, terrain: Elevations, tile: Grid) -> np.ndarray:
-    """The given terrain and, in its wide voids, the surface in which to find the ground."""
-    ground = terrain.read(tile, Resampling.average)
-    lowest = np.full_like(ground, np.nan)
-    if np.isnan(ground).any():
-        window = tile.padded(2 * WIDE_VOID_PX)
-        void = np.isnan(terrain.read(window, Resampling.average)).view(np.uint8)
-        square = np.ones((WIDE_VOID_PX,) * 2, np.uint8)
-        # The void's narrow parts go with it, since the filter knows a large roof by the walls all round it.
-        near_wide = cv2.dilate(cv2.erode(void, square, borderValue=0), square, iterations=3)
-        wide = (void & near_wide)[window.slices(tile)] > 0
-        if wide.any():
-            lowest[wide] = surface.read(tile, Resampling.min)[wide]
-    return np.stack([ground, lowest, 0 * np.fmin(ground, lowest), np.full_like(ground, np.nan)])
+def _read_lows(surface: Elevations, terrain: Elevations | None, tile: Grid) -> np.ndarray:
+    """The layers of `terrain.LOWS`. All of a raster counts as seen, since its gaps do not tell of water."""
+    unknown = np.full(tile.shape, np.nan, np.float32)
+    ground = terrain.read(tile, Resampling.average) if terrain else unknown
+    lowest = unknown if terrain else _read_lowest(surface, tile)
+    return np.stack([ground, lowest, np.zeros_like(unknown), unknown])
 
 
 def _label(
@@ -118,7 +107,7 @@ def _label(
     if filled:
         # Terrain models often leave out the ground under buildings.
         ground = terrain.read(window) if terrain else np.full_like(height, np.nan)
-        ground = np.where(np.isnan(ground), filled.under(window)[0], ground)
+        ground = np.where(np.isnan(ground), filled.under(window, 1)[0], ground)
         height -= ground
         may_be_sea = np.isnan(height) & (np.abs(ground) < SHORE_M)
         if may_be_sea.any():

@@ -71,7 +71,7 @@ def _check_unit(cloud: Cloud, terrain: Layers) -> None:
         if len(points):
             ground, _, noise = terrain.under(window)
             cells = grid_points(points, ground, noise)
-            heights = np.where(cells.covered, cells.spread(cells.height), np.float32("nan"))
+            heights = np.where(cells.covered, cells.height, np.float32("nan"))
             # The highest of four cells is less often a return from a wall or from inside a crown.
             samples.append(heights.reshape(window.height // 2, 2, -1, 2).max(axis=(1, 3)))
     refuse_unlikely_heights(samples, 2 * CELL_M, cloud.files[0].height_m, cloud.name)
@@ -109,7 +109,7 @@ class _Labeller:
         covered = cells.covered & ~np.isnan(terrain)
         layers = {"labels": np.where(covered, classes, on_water)[None]}
         if self.height:
-            layers["height"] = np.where(covered, cells.spread(cells.height).clip(0), on_water)[None]
+            layers["height"] = np.where(covered, cells.height.clip(0), on_water)[None]
         if self.ortho:
             pixels = colours[cells.spread(cells.index)].transpose(2, 0, 1)
             # Black is the ortho's nodata, and also the colour of a point that was never coloured.

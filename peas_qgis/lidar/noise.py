@@ -27,6 +27,8 @@ def ground_noise(roughness: np.ndarray, is_ground: np.ndarray) -> np.ndarray:
     takes the least such value of the blocks around it.
     """
     roughness = np.where(is_ground & (roughness < NOISIEST_M), roughness, np.float32("nan"))
+    if np.isnan(roughness).all():
+        return np.zeros_like(roughness)
     rows, columns = (n // BLOCK_PX for n in roughness.shape)
     blocks = roughness.reshape(rows, BLOCK_PX, columns, BLOCK_PX).swapaxes(1, 2).reshape(rows, columns, -1)
     counts = np.sum(~np.isnan(blocks), axis=2, keepdims=True)

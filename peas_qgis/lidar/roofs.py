@@ -6,8 +6,7 @@ import cv2
 import numba
 import numpy as np
 
-from ..geo.filters import erode, larger_than
-from .blocks import LAST
+from ..geo.filters import dilate, erode
 from .cells import CELL_M, Cells
 from .planes import fit_plane
 
@@ -43,15 +42,9 @@ def find_roofs(cells: Cells) -> Roofs:
     widening = np.maximum(sparse_widening, np.minimum(noise_rms / PLANE_RMS_M, MOST_NOISE_WIDENING))
     reach = np.float32(FULL_REACH_PX) * widening
     planes, residual = _fit_planes(cells.solid, high, reach)
-    residual[np.hypot(planes[..., 0], planes[..., 1]) > STEEPEST] = np.inf
-
-    def facets(tolerance: np.ndarray, least_m2: float) -> np.ndarray:
-        flat = residual < tolerance
-        return flat & larger_than(cells.spread(flat), least_m2 / CELL_M**2)
-
     tolerance = np.where(height < HEDGE_M, np.float32(HEDGE_RMS_M), np.float32(PLANE_RMS_M)) * sparse_widening
-    seeds = facets(np.maximum(tolerance, noise_rms), LEAST_FACET_M2)
-    sure = facets(np.maximum(SURE_SHARE * tolerance, cells.noise), SURE_FACET_M2)
+    seeds = _facets(cells, residual < np.maximum(tolerance, noise_rms), LEAST_FACET_M2)
+    sure = _facets(cells, residual < np.maximum(SURE_SHARE * tolerance, cells.noise), SURE_FACET_M2)
     on_plane = np.maximum(ON_PLANE_M, NOISE_ON_PLANE * cells.noise)
     on_roof = _grow(cells.solid, high, seeds, planes, reach, on_plane)
     is_uncovered = cells.top[..., 2] - cells.solid[..., 2] < COVERED_M
@@ -61,21 +54,31 @@ def find_roofs(cells: Cells) -> Roofs:
 
 def _see_through(cells: Cells, reach: np.ndarray, tolerance: np.ndarray, on_plane: np.ndarray) -> np.ndarray:
     """Roofs of glass or sheeting, which pulses go through as they do a crown, but whose tops fit planes."""
-    passed = (cells.flags & LAST == 0) & (cells.height > LOWEST_ROOF_M)
-    top = cells.spread(cells.top[..., 2])
+    passed = cells.split & (cells.index >= 0) & (cells.height > LOWEST_ROOF_M)
     # Fitting is slow, and nearly every crown is too rough to be worth it.
-    is_smooth = erode(np.abs(top - cv2.blur(np.nan_to_num(top), (3, 3))) < GLASS_BUMP_M, 1)
+    is_smooth = erode(np.abs(cells.elevation - cv2.blur(cells.elevation, (3, 3))) < GLASS_BUMP_M, 1)
     planes, residual = _fit_planes(cells.top, passed & is_smooth, reach)
-    seeds = residual < tolerance
-    seeds &= larger_than(cells.spread(seeds), LEAST_FACET_M2 / CELL_M**2)
-    return _grow(cells.top, passed, seeds, planes, reach, on_plane) if seeds.any() else seeds
+    seeds = _facets(cells, residual < tolerance, LEAST_FACET_M2)
+    return _grow(cells.top, passed & dilate(seeds, GROWTH_STEPS), seeds, planes, reach, on_plane)
+
+
+def _facets(cells: Cells, flat: np.ndarray, least_m2: float) -> np.ndarray:
+    """The flat cells that lie in patches of at least this area."""
+    spread = cells.spread(flat)
+    patches = cv2.connectedComponents(spread.view(np.uint8))[1][spread]
+    # Counting the flat cells alone is several times as fast as OpenCV's statistics of all cells.
+    spread[spread.copy()] = np.bincount(patches)[patches] >= least_m2 / CELL_M**2
+    return flat & spread
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _fit_planes(solid: np.ndarray, high: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Around each high return, the plane (slopes east and south, elevation at its corner) and its RMS."""
+    """Around each high return, the plane (slopes east and south, elevation at its corner) and its RMS.
+
+    The RMS is infinite where there is no plane, or only a wall.
+    """
     height, width = high.shape
-    planes = np.zeros((height, width, 3), np.float32)
+    planes = np.empty((height, width, 3), np.float32)  # It is read only where the RMS is finite.
     residual = np.full((height, width), np.inf, np.float32)
     for row, column in np.ndindex(height, width):
         if not high[row, column]:
@@ -93,7 +96,7 @@ def _fit_planes(solid: np.ndarray, high: np.ndarray, reach: np.ndarray) -> tuple
         if n >= LEAST_POINTS:
             east, south, level, rms = fit_plane(n, sx, sy, sz, sxx, sxy, syy, sxz, syz, szz)
             planes[row, column] = east, south, base + level
-            residual[row, column] = rms
+            residual[row, column] = rms if east * east + south * south < STEEPEST**2 else np.inf
     return planes, residual
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from ..geo.classes import BUILDING, OTHER, TREE
 from ..geo.filters import blur, closing, dilate, disc, erode, larger_than, opening
-from .blocks import LAST, RETURNS
+from .blocks import RETURNS
 from .cells import CELL_M, Cells
 from .roofs import LOWEST_ROOF_M, Roofs
 
@@ -20,7 +20,10 @@ HALF_BUILDING_PX = 3  # half the least width of a building; lorries, walls and h
 LEAST_BUILDING_M2 = 10
 # A patch with roof this near on both sides, that rises no further above it, is a terrace or plant.
 ENCLOSED_PX, ENCLOSED_RISE_M = 6, 1.0
-OVERHANG_M, OVERHANG_PX = 0.3, 4  # Split pulses this far above a roof, and this near a crown, are its branches.
+OVERHANG_M, OVERHANG_PX = (
+    0.3,
+    4,
+)  # Split pulses this far above a roof, and this near a crown, are its branches.
 LEAFY_SHARE = 1 / 3  # More of the pulses than this split in foliage.
 SPARSE = 0.7  # with fewer of the cells filled, pulses often miss a leafless crown altogether
 VARIED_RETURNS, FLAT_M = 0.3, 0.4  # standard deviations, for the AutoGeoLabel-style rules
@@ -28,19 +31,20 @@ VARIED_RETURNS, FLAT_M = 0.3, 0.4  # standard deviations, for the AutoGeoLabel-s
 
 def geometry(cells: Cells, roofs: Roofs, tree_height_m: float) -> np.ndarray:
     """Buildings are where the top lies on a roof's plane; what else stands high is a tree."""
-    height = cells.spread(cells.height)
+    height = cells.height
     high = (height > min(tree_height_m, LOWEST_ROOF_M)) & cells.covered
-    split = cells.spread(cells.flags & LAST == 0)
-    inner_split = split & erode(high, 1)
+    inner_split = cells.split & erode(high, 1)
     votes = _votes(cells, roofs, inner_split, height < TALLEST_HEDGE_M) * high
     building = high & (NEAR_WEIGHT * blur(votes, NEAR_PX) + blur(votes, AROUND_PX) > 0)
     building &= dilate(opening(building, HALF_BUILDING_PX), 1.5)
     building = larger_than(building, LEAST_BUILDING_M2 / CELL_M**2)
 
-    top = cells.spread(cells.top[..., 2])
+    top = cells.elevation
     enclosed = high & closing(building, ENCLOSED_PX) & (_rise(top, building, ENCLOSED_PX) < ENCLOSED_RISE_M)
     building |= enclosed & (blur(inner_split, 1.5) < LEAFY_SHARE)
-    branches = ~roofs.on_top & (_rise(top, roofs.on_top, 2.3) > OVERHANG_M) & (blur(split, 1) > LEAFY_SHARE)
+    branches = (
+        ~roofs.on_top & (_rise(top, roofs.on_top, 2.3) > OVERHANG_M) & (blur(cells.split, 1) > LEAFY_SHARE)
+    )
     building &= ~joined_to(opening(high & ~building, 2), building & branches, OVERHANG_PX)
 
     rest = high & ~building

@@ -7,12 +7,13 @@ checked against the cells around it, so trust does not depend on the files or th
 import re
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ..errors import InputError
 from ..geo.classes import BUILDING, TREE
 from ..geo.filters import dilate, opening, total
-from .blocks import ARTEFACTS, HIGH_NOISE, LAST, LOW_NOISE
+from .blocks import ARTEFACTS, HIGH_NOISE, LOW_NOISE
 from .cells import Cells
 from .roofs import find_roofs
 from .rules import HALF_BUILDING_PX, classes_of, crowns_of, geometry, joined_to
@@ -62,18 +63,17 @@ def checked_classes(cells: Cells, named: NamedCodes, tree_height_m: float) -> np
     kind = cells.spread(cells.kind)
     roofs = find_roofs(cells)
     shape = geometry(cells, roofs, tree_height_m)
-    tall = (cells.spread(cells.height) > tree_height_m) & cells.covered
-
-    split = cells.spread(cells.flags & LAST == 0)
+    tall = (cells.height > tree_height_m) & cells.covered
 
     def having(codes: tuple[int, ...]) -> np.ndarray:
-        return np.isin(np.arange(256), codes)[kind] & cells.covered
+        table = np.isin(np.arange(256), codes).view(np.uint8)
+        return cv2.LUT(kind, table).view(bool) & cells.covered
 
     named_roof, named_leaves = having(named.building), having(named.tree)
     unnamed = ~named_roof & ~named_leaves
     classed_roof = unnamed & having(() if named.building else ROOF)
     classed_leaves = unnamed & having(() if named.tree else VEGETATION)
-    roof = named_roof | (classed_roof & ~_foliage_among(classed_roof, tall, shape, split))
+    roof = named_roof | (classed_roof & ~_foliage_among(classed_roof, tall, shape, cells.split))
     deck = _solid(unnamed & having(DECKS), tall) & (shape != TREE)
     unsettled = unnamed & ~roof & ~deck
 

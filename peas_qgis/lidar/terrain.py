@@ -27,6 +27,7 @@ from .water import find_water
 
 SHEET_PX = 1024
 SHEET_MARGIN_PX = 192  # as far as the middle of the widest roof can be from the ground
+WIDE_VOID_PX = 51  # A given terrain cannot be interpolated across a void 100 m wide.
 
 # The layers of a coarse tile: the ground where it is known; the lowest surface where it is not; 1 where the
 # survey marks water, 0 where it saw anything else; and the roughness of its points. All are NaN elsewhere.
@@ -51,14 +52,14 @@ class Layers:
                 )
         return values
 
-    def under(self, grid: Grid) -> np.ndarray:
-        """The layers, interpolated at the cells of a grid whose lattice subdivides the coarse one."""
+    def under(self, grid: Grid, count: int | None = None) -> np.ndarray:
+        """The first so many layers, interpolated on a grid whose lattice subdivides the coarse one."""
         factor = round(CELL_M / grid.cell_m)
         fine = grid.padded(factor, factor)
         coarse = self.read(
             self.grid.window(*(n // factor for n in (fine.column, fine.row, fine.width, fine.height)))
         )
-        return np.stack([cv2.resize(layer, fine.shape[::-1])[fine.slices(grid)] for layer in coarse])
+        return np.stack([cv2.resize(layer, fine.shape[::-1])[fine.slices(grid)] for layer in coarse[:count]])
 
 
 def make_terrain(
@@ -68,8 +69,12 @@ def make_terrain(
     outline: shapely.Geometry,
     tile_px: int,
     threads: int | None = None,
+    read_lowest: ReadLows | None = None,
 ) -> Layers:
-    """The terrain within `outline`, a second layer that is 1 on water, and a third of its noise."""
+    """The terrain within `outline`, a second layer that is 1 on water, and a third of its noise.
+
+    `read_lowest` gives the lowest surface alone, for the wide voids of a ground that is otherwise known.
+    """
     grid = Grid(lattice.crs, lattice.unit_m, CELL_M / lattice.unit_m).around(outline.bounds).padded(16, 32)
     region = Region(grid, outline.buffer(32 * grid.cell, join_style="mitre"))
     lows, terrain = (Layers(job.scratch / f"{name}.tif", grid) for name in ("lows", "terrain"))
@@ -87,17 +92,39 @@ def make_terrain(
         ) as write,
     ):
         for sheet, elevations in run_tiles(
-            partial(_sheet_terrain, lows), [s for s in sheets if s.size], job.scheduler, threads
+            partial(_sheet_terrain, lows, outline, read_lowest),
+            [s for s in sheets if s.size],
+            job.scheduler,
+            threads,
         ):
             write(sheet, elevations)
     return terrain
 
 
-def _sheet_terrain(lows: Layers, sheet: Grid) -> np.ndarray:
+def _sheet_terrain(
+    lows: Layers, outline: shapely.Geometry, read_lowest: ReadLows | None, sheet: Grid
+) -> np.ndarray:
     window = sheet.padded(SHEET_MARGIN_PX, 32) & lows.grid
     ground, lowest, seen, roughness = lows.read(window)
+    if read_lowest:
+        lowest = _lowest_in_voids(
+            np.isnan(ground) & Region(window, outline).covers(window), partial(read_lowest, window)
+        )
     if not np.isnan(lowest).all():
         ground = np.where(np.isnan(ground), find_ground(np.fmin(lowest, ground)), ground)
     terrain = interpolate(ground)
     noise = ground_noise(roughness, ~np.isnan(ground))
     return np.stack([terrain, find_water(seen, terrain), noise])[:, *window.slices(sheet)]
+
+
+def _lowest_in_voids(void: np.ndarray, read_lowest: Callable[[], np.ndarray]) -> np.ndarray:
+    """The lowest surface in the wide voids, and NaN elsewhere."""
+    square = np.ones((WIDE_VOID_PX,) * 2, np.uint8)
+    middles = cv2.erode(void.view(np.uint8), square, borderValue=0)
+    if not middles.any():
+        return np.full(void.shape, np.nan, np.float32)
+    lowest = read_lowest()
+    middles[np.isnan(lowest)] = 0
+    # A void's narrow parts go with it, since the filter knows a large roof by the walls all round it.
+    is_near = cv2.dilate(middles, square, iterations=3) > 0
+    return np.where(void & is_near, lowest, np.float32("nan"))
