@@ -17,6 +17,7 @@ class Story:
     watch: Watch
     names: dict[int, str]
     agreement: float  # of the final model with the validation labels
+    scored: list[str]  # the classes that those hold
     cleaned: float | None
     refined: bool
     reference_mious: list[float] = field(default_factory=list)
@@ -27,8 +28,8 @@ def write_report(job: Job, story: Story, shown: Blocks, predicted: np.ndarray, b
     report = Report("Training of a land cover model")
     report.text(_summary(story))
     report.text(
-        f"The model's mean IoU against held-out labels is {story.agreement:.3f}. "
-        "Agreement with noisy labels is not "
+        f"The model's mean IoU against held-out labels is {story.agreement:.3f}, over the classes that "
+        f"they hold: {', '.join(story.scored)}. Agreement with noisy labels is not "
         "accuracy: a model that is right where they are wrong scores lower for it. "
         "Use 'Assess a map' to measure accuracy."
     )
@@ -37,7 +38,8 @@ def write_report(job: Job, story: Story, shown: Blocks, predicted: np.ndarray, b
     if story.table:
         report.heading("Against the reference")
         report.text(
-            "As in Table II of the PEAS paper. The reference was used for these scores and nothing else."
+            "As in Table II of the PEAS paper. The reference was used for these scores and nothing else. "
+            "The mean is over the classes that it holds."
         )
         report.table(
             ["", "mIoU", *story.names.values()], ([name, *scores] for name, scores in story.table.items())

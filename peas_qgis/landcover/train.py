@@ -85,8 +85,15 @@ def train_land_cover(job: Job) -> Result:
     model.save(job.output, job.provenance)
 
     final = Trainer(Fusion(restore_members(model)), len(names), recipe, device, rng)
-    story = Story(watch, names, final.score(validation), cleaned, bool(recipe.refining_epochs))
-    result: Result = {"validation_miou": story.agreement, "endpoint": watch.endpoint, "peaks": watch.peaks}
+    held_out_labels = np.unique(validation.core_labels())
+    scored = [name for index, name in enumerate(names.values()) if index in held_out_labels]
+    story = Story(watch, names, final.score(validation), scored, cleaned, bool(recipe.refining_epochs))
+    result: Result = {
+        "validation_miou": story.agreement,
+        "miou_classes": scored,
+        "endpoint": watch.endpoint,
+        "peaks": watch.peaks,
+    }
     if hindsight:
         story.reference_mious = hindsight.mious
         story.table = {
