@@ -16,8 +16,8 @@ This page is generated from the catalogue by `make reference`.
 | Processing | `peas:lidarlabels` | `TREE_HEIGHT` |
 
 In Processing, `POINTS` and `IMAGERY` take a layer, and their twins `POINTS_FOLDER` and `IMAGERY_FOLDER`
-take a folder in its place. `peas:trainlandcover` takes further dates as `OTHER_DATES`. Elsewhere, an input may be
-followed by `|layername=NAME` or `|crs=EPSG:2154`. In every interface, a GeoPackage output may be
+take a folder in its place. `peas:trainlandcover` takes further dates as `OTHER_DATES`. Elsewhere, an input
+may be followed by `|layername=NAME` or `|crs=EPSG:2154`. In every interface, a GeoPackage output may be
 followed by `|layername=NAME`. Required parameters are in bold.
 """
 
