@@ -44,11 +44,11 @@ def settle_reading(
     if not samples:
         return None
     cell_m = windows[0].cell_m
+    reading = _judge_kind(samples, cell_m, kind)
     if terrain:
-        reading = Reading(above_ground=False, zero_is_void=True, nodata_is_zero=False)
+        reading = replace(reading, above_ground=False, nodata_is_zero=False)
         heights = _above_terrain(samples, [terrain.read(window) for window in windows], surface, terrain)
     else:
-        reading = _judge_kind(samples, cell_m, kind)
         heights = (
             samples if reading.above_ground else [_above_own_ground(s, cell_m, reading) for s in samples]
         )

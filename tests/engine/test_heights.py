@@ -118,6 +118,11 @@ def test_a_terrain_models_undeclared_holes_are_filled(label, clean, void):
     assert agreement(label(ABOVE + ground, np.where(ABOVE > 0, np.float32(void), ground)), clean) > 0.995
 
 
+def test_a_terrain_that_really_is_at_zero_is_no_void(label, clean):
+    ground = 0.1 * np.maximum(EAST - 150, 0)
+    assert agreement(label(ABOVE + ground, ground), clean) > 0.99
+
+
 def test_the_ground_is_found_in_the_surface_where_the_terrain_has_a_wide_void(label, clean):
     ground = 40 + 0.1 * EAST
     assert agreement(label(ABOVE + ground, np.where(EAST > 75, 0, ground)), clean) > 0.97

@@ -86,6 +86,14 @@ def test_a_folder_gives_its_zipped_tiles_and_passes_over_its_documents(tmp_path,
     assert (label(tmp_path) == clean).all()
 
 
+def test_a_linked_folder_gives_its_tiles(tmp_path, label, clean):
+    west, _ = halves(tmp_path / "survey")
+    (tmp_path / "elsewhere").mkdir()
+    west.rename(tmp_path / "elsewhere" / west.name)
+    (tmp_path / "survey" / "more").symlink_to(tmp_path / "elsewhere")
+    assert (label(tmp_path / "survey") == clean).all()
+
+
 def test_a_tile_that_is_packed_in_another_way_is_named_until_it_is_unpacked(tmp_path, label, clean):
     west, _ = halves(tmp_path, ".las")
     content = west.read_bytes()

@@ -120,6 +120,22 @@ def test_a_noisy_cloud_gives_the_same_labels_in_any_order_layout_and_extent(labe
     assert (part == label(points)[:60, :140]).all()
 
 
+def test_a_glass_roof_and_a_cluttered_terrace_are_building_and_branches_over_eaves_are_tree(label):
+    rng = np.random.default_rng(0)
+    east, south = rng.uniform(0, 80, (2, 12 * 80**2))
+    block = (np.abs(east - 40) < 15) & (np.abs(south - 25) < 12)
+    terrace = (np.abs(east - 40) < 10) & (np.abs(south - 25) < 2.5)
+    glass = (np.abs(east - 40) < 10) & (np.abs(south - 60) < 5)
+    crown = np.hypot(east - 59, south - 25) < 6
+    clutter = rng.uniform(0, 1, len(east))
+    z = np.select([crown, terrace, block, glass], [11 + 3 * clutter, 8 + clutter, 9, 4 + 0.05 * east], 0)
+    points = {"x": WEST + east, "y": NORTH - south, "z": z + rng.normal(0, 0.01, len(z))}
+    labels = label(points | {"number_of_returns": 1 + (crown | glass)})
+    assert (labels[46:54, 62:98] == 2).all()
+    assert (labels[112:128, 62:98] == 2).all()
+    assert (labels[46:54, 107:126] == 1).all()
+
+
 @pytest.mark.parametrize(("unit", "unit_m"), [("foot", 0.3048), ("centimetre", 0.01)])
 @pytest.mark.parametrize("codes", [{}, {2: 1, 5: 1, 6: 1}], ids=["classified", "raw"])
 def test_heights_in_an_unstated_unit_are_refused_until_it_is_named(label, clean, unit, unit_m, codes):
