@@ -2,12 +2,26 @@
 
 from functools import partial
 
+import cv2
 import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import NODATA, Classes, ClassRaster, is_raster, open_classes, translate
+from ..geo.classes import (
+    NODATA,
+    STANDARD,
+    Classes,
+    ClassPolygons,
+    ClassRaster,
+    encode,
+    is_raster,
+    open_classes,
+    with_background,
+)
+from ..geo.coverage import covered_ground
 from ..geo.grid import Grid
+from ..geo.legend import apply_class_names, find_code
+from ..geo.pairing import pair_classes
 from ..geo.region import Region, choose_region, no_overlap
 from ..geo.tiles import run_tiles
 from ..geo.vectors import Layer, read_layer
@@ -15,9 +29,9 @@ from ..progress import stage
 from ..report import Report
 from ..tools.job import Job, Result
 from .accuracy import report_accuracy
-from .assess_points import assess_points, sampled_strata, true_classes
+from .assess_points import assess_points, sampled_strata
+from .point_classes import true_classes
 from .sampling import read_design, write_sample
-from .scores import confusion
 from .strata import TILE_PX
 
 
@@ -28,7 +42,7 @@ def assess_map(job: Job) -> Result:
     report = Report("Assessment of a map")
     result: Result = {}
     if job.reference:
-        layer = None if is_raster(job.reference) else read_layer(job.reference).located()
+        layer = None if is_raster(job.reference) else read_layer(job.reference, split=True).located()
         with stage(0, 0.6 if job.sample else 1):
             if layer is not None and not shapely.area(layer.geometries).any():
                 result = _against_points(job, mapped, layer, report)
@@ -37,6 +51,10 @@ def assess_map(job: Job) -> Result:
     if job.sample:
         with stage(0.6 if job.reference else 0, 1):
             area = mapped.mosaic.wanted(job)
+            legend = mapped.legend(area)
+            if not (job.reference and legend.is_assumed):  # Or else the names are the reference's.
+                (legend,) = apply_class_names(job.class_names, map=legend, reference=None, sampled_map=None)
+            mapped = mapped.named(legend)
             size = write_sample(job.sample, mapped, area, job.sample_size, job.seed, job.provenance)
         result["sample_points"] = size
         report.heading("The sample")
@@ -51,34 +69,81 @@ def assess_map(job: Job) -> Result:
 
 
 def _against_points(job: Job, mapped: ClassRaster, points: Layer, report: Report) -> Result:
+    design = read_design(job.reference)
     sampled = ClassRaster(job.sampled_map) if job.sampled_map else mapped
+    wanted = sampled.mosaic.wanted(job)
+    is_here = design and design.area is not None and design.area.intersects(sampled.mosaic.footprint)
+    ground = design.area if design and is_here else wanted
+    codes, own_legend = encode(points.labels(job.class_field), STANDARD, points.name)
+    map_legend, sampled_legend, true_legend = apply_class_names(
+        job.class_names,
+        map=mapped.legend(ground, sampled.grid.crs),
+        sampled_map=sampled.legend(ground),
+        reference=own_legend,
+    )
+    true = true_classes(points, codes, true_legend, mapped, map_legend, is_ours=design is not None)
+    mapped = mapped.named(map_legend)
+    sampled = sampled.named(sampled_legend) if job.sampled_map else mapped
     if sampled.names != mapped.names:
         raise InputError(f"{sampled} and {mapped} have different classes. Check `sampled_map`.")
-    design = read_design(job.reference)
-    true = true_classes(points, job.class_field, mapped.names, is_ours=design is not None)
-    strata, cells = sampled_strata(sampled, sampled.mosaic.wanted(job), design, points.name)
+    strata, cells = sampled_strata(sampled, wanted, design, points.name)
     return assess_points(mapped, strata, cells, points, true, report)
 
 
 def _against_areas(job: Job, mapped: ClassRaster, report: Report) -> Result:
-    region = choose_region(mapped.grid, mapped.mosaic.footprint, mapped.mosaic.wanted(job), job.map)
-    reference = open_classes(job.reference, job.class_field, region.grid.crs, False, mapped.names)
-    table, names = translate(reference.names, mapped.names)
-    compare = partial(_compare, mapped, reference, table, region)
-    matrix = sum(counts for _, counts in run_tiles(compare, region.tiles(TILE_PX)))
-    if not np.any(matrix):
+    crs, wanted = mapped.grid.crs, mapped.mosaic.wanted(job)
+    reference = open_classes(job.reference, job.class_field, crs, False)
+    shared = mapped.mosaic.footprint & reference.footprint(crs)
+    if not shared.area:
         raise no_overlap(job.map, job.reference)
-    matrix = np.asarray(matrix)[np.ix_(list(names), list(names))]
+    is_drawn = isinstance(reference, ClassPolygons)
+    ground = mapped.mosaic.footprint if is_drawn and job.area else shared
+    region = choose_region(mapped.grid, ground, wanted, job.map)
+    map_legend, true_legend = apply_class_names(
+        job.class_names, map=mapped.legend(region.outline), reference=reference.legend(region.outline, crs)
+    )
+
+    # A reference of one class is a layer of footprints, and says that the ground between them is not of it.
+    between = NODATA
+    if len(true_legend.merged()[1]) == 1 and find_code("other", true_legend.names) is None:
+        true_legend, between = with_background(true_legend)
+        if isinstance(reference, ClassPolygons) and not job.area:
+            covered = covered_ground(reference.layer.geometries, mapped.grid.unit_m)
+            region = Region(region.grid, region.outline & covered)
+        report.text(
+            "The reference has one class, so it is taken to be complete: the ground between its features "
+            "counts as other. Give an area to say where it is complete."
+        )
+    overlap = np.zeros((NODATA + 1, NODATA + 1), int)
+    for _, counts in run_tiles(partial(_compare, mapped, reference, region), region.tiles(TILE_PX)):
+        overlap += counts
+    blank_cells = overlap[:NODATA, NODATA].copy()
+    overlap[:NODATA, NODATA] = 0
+    overlap[:NODATA, between] += blank_cells
+    if not overlap[:NODATA, :NODATA].any():
+        raise no_overlap(job.map, job.reference)
+
+    pairing = pair_classes(map_legend, true_legend, lambda: overlap)
+    codes, names = np.array([*pairing.names])[:, None], list(pairing.names.values())
+    matrix = (pairing.first == codes) @ overlap @ (pairing.second == codes).T
+    present = [name for name, cells in zip(names, matrix.sum(axis=0), strict=True) if cells]
+    if len(present) == 1 and present != ["other"] and (between != NODATA or blank_cells.sum() > matrix.sum()):
+        raise InputError(
+            f"On this ground {job.reference} shows nothing but '{present[0]}', so a map that called "
+            "everything that would score perfectly. Give an `area` that holds other ground too."
+        )
     report.text(
         "The map is compared with the reference in every cell that both cover: "
         f"{matrix.sum() * region.grid.cell_m**2 / 1e4:,.2f} ha."
     )
-    return report_accuracy(report, matrix, matrix, list(names.values()), "cells")
+    if pairing.as_other:
+        report.text(f"Only one of the two has these, so they count as other: {', '.join(pairing.as_other)}.")
+    return report_accuracy(report, matrix, matrix, names, "cells")
 
 
-def _compare(
-    mapped: ClassRaster, reference: Classes, table: np.ndarray, region: Region, tile: Grid
-) -> np.ndarray:
-    return confusion(
-        np.where(region.covers(tile), mapped.read(tile), NODATA), table[reference.read(tile)], NODATA
-    )
+def _compare(mapped: ClassRaster, reference: Classes, region: Region, tile: Grid) -> np.ndarray:
+    """The cells of each pair of codes, NODATA included."""
+    codes = np.where(region.covers(tile), mapped.read(tile), NODATA)
+    return cv2.calcHist(
+        [codes, reference.read(tile)], [0, 1], None, [NODATA + 1] * 2, [0, NODATA + 1] * 2
+    ).astype(int)

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import NODATA, ClassRaster, encode
+from ..geo.classes import NODATA, ClassRaster
 from ..geo.grid import Grid
 from ..geo.region import Region, no_overlap
 from ..geo.vectors import Layer
@@ -57,30 +57,12 @@ def _another_map(sample_name: str, design: Design, sampled: ClassRaster) -> Inpu
     )
 
 
-def true_classes(points: Layer, field: str | None, names: dict[int, str], is_ours: bool) -> np.ndarray:
-    """Each point's code, or NODATA where it was left blank."""
-    true, named = encode(points.labels(field), names, points.name)
-    if strangers := [name for code, name in named.items() if code not in names]:
-        raise InputError(
-            f"{points.name} has the class '{strangers[0]}', which the map lacks. Use one of: "
-            f"{', '.join(names.values())}."
-        )
-    if not named:
-        raise InputError(f"No point of {points.name} has a class yet. Fill in its class field first.")
-    if len(named) == 1 and not is_ours:
-        raise InputError(
-            f"Every point of {points.name} is '{next(iter(named.values()))}', so it is an inventory and not "
-            "a random sample of the ground. Leave `reference` empty, save a `sample`, and label that."
-        )
-    return true
-
-
 def assess_points(
     mapped: ClassRaster, strata: Strata, cells: np.ndarray, points: Layer, true: np.ndarray, report: Report
 ) -> Result:
     """`strata` are those of the map on which the points were drawn, which has the classes of `mapped`."""
     codes, names = list(mapped.names), list(mapped.names.values())
-    stratum = _values_at(points, strata.region, strata.read)
+    stratum = values_at(points, strata.region, strata.read)
     counted = (true != NODATA) & (stratum != NODATA)
     if not counted.any():
         raise no_overlap(mapped, points.name)
@@ -102,7 +84,7 @@ def assess_points(
     )
     _tell_unsampled(report, areas_m2, counts.sum(axis=1))
 
-    said = _values_at(points, strata_within(mapped, None).region, mapped.read)
+    said = values_at(points, Region(mapped.grid, mapped.mosaic.footprint), mapped.read)
     said[~counted] = NODATA
     weights = areas_m2[stratum] / np.maximum(counts.sum(axis=1), 1)[stratum]
     plain, weighted = (confusion(said, true, NODATA, w)[np.ix_(codes, codes)] for w in (None, weights))
@@ -113,7 +95,7 @@ def assess_points(
     return result | report_accuracy(report, plain, weighted, names, "points")
 
 
-def _values_at(points: Layer, region: Region, read: Callable[[Grid], np.ndarray]) -> np.ndarray:
+def values_at(points: Layer, region: Region, read: Callable[[Grid], np.ndarray]) -> np.ndarray:
     centres = points.to(region.grid.crs).centres()
     values = np.full(len(points), NODATA)
     for span, members in region.group(centres, 256):

@@ -1,5 +1,6 @@
 """The places, colours and subtypes in a layer of cars, as people type them."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,9 @@ from ..geo.vectors import Layer, read_batches
 from ..tools.source import Source
 from ..tools.tables import CARS
 
-SPELLINGS = {"gray": "grey", "silver": "grey", "colored": "coloured", "unsure": "", "unknown": "", "?": ""}
+SPELLINGS = {"gray": "grey", "silver": "grey", "navy": "blue", "maroon": "red", "colored": "coloured"}
+SHADES = ("dark", "light", "pale", "bright", "deep", "metallic")  # Dark blue is blue.
+OTHER_COLOURS = ("beige", "bronze", "brown", "gold", "orange", "pink", "purple", "tan", "turquoise", "violet")
 COLOURS, SUBTYPES = [*CAR_COLOURS, ""], ["white", "coloured", ""]
 NO_COLOUR, NO_SUBTYPE = len(COLOURS) - 1, len(SUBTYPES) - 1
 
@@ -33,7 +36,7 @@ class Cars:
 def read_cars(source: Source, crs: CRS | None = None) -> Cars:
     """The cars that have a place, in this CRS or else in one that suits them."""
     parts = []
-    for batch in read_batches(source, CARS):
+    for batch in read_batches(source, CARS, split=True):
         cars = batch.located()
         if crs is None and len(cars):
             crs, _ = working_crs(cars.crs, *cars.centres()[0])
@@ -44,15 +47,17 @@ def read_cars(source: Source, crs: CRS | None = None) -> Cars:
 
 
 def colours_of(cars: Layer) -> np.ndarray:
-    """One of our colour names for each car, or a blank."""
-    return np.array(
-        [word if word in COLOURS else "other" for word in _words(cars, "colour", "color")], object
-    )
+    """One of our colour names for each car, or a blank where its field holds no colour that we know."""
+    words = ["other" if word in OTHER_COLOURS else word for word in _words(cars, "colour", "color")]
+    return np.array([word if word in COLOURS else "" for word in words], object)
 
 
 def subtypes_in(cars: Layer) -> np.ndarray:
     """White, coloured or a blank for each car. Its colour decides, if it has one."""
-    stated = [word if word in SUBTYPES else "" for word in _words(cars, "subtype")]
+    both = zip(_words(cars, "subtype"), _words(cars, "colour", "color"), strict=True)
+    stated = [
+        word if word == "coloured" else subtype if subtype in SUBTYPES else "" for subtype, word in both
+    ]
     colours = colours_of(cars)
     return np.where(
         colours == "", np.array(stated, object), np.where(colours == "white", "white", "coloured")
@@ -67,7 +72,16 @@ def contradicted(cars: Layer) -> np.ndarray:
 
 def _words(cars: Layer, *names: str) -> list[str]:
     field = next(filter(None, map(cars.find, names)), None)
-    return [SPELLINGS.get(word, str(word)) for word in cars.labels(field)] if field else [""] * len(cars)
+    if field is None:
+        return [""] * len(cars)
+    labels = cars.labels(field)
+    words = {label: _plain_word(label) for label in set(labels)}
+    return [words[label] for label in labels]
+
+
+def _plain_word(label: str) -> str:
+    words = (SPELLINGS.get(word, word) for word in re.findall(r"[^\W_]+", label) if word not in SHADES)
+    return " ".join(dict.fromkeys(words))
 
 
 def _indices(words: np.ndarray, choices: list[str]) -> np.ndarray:

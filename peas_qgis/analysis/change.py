@@ -2,63 +2,59 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import cv2
 import numpy as np
+import shapely
 
 from ..errors import InputError
-from ..geo.classes import NODATA, ClassRaster, translate
+from ..geo.classes import NODATA, ClassRaster
 from ..geo.filters import dilate
 from ..geo.grid import Grid
+from ..geo.legend import apply_class_names
 from ..geo.memory import recall
+from ..geo.pairing import Pairing, pair_classes
 from ..geo.rasters import class_writer
-from ..geo.region import Region, choose_region, no_overlap
+from ..geo.region import Region, choose_region, no_overlap, wanted_outline
+from ..geo.spread import spread_tiles
 from ..geo.tiles import run_tiles
 from ..progress import log, stage
 from ..tools.job import Job, Result
-from .shift import measure_shift
+from .scores import confusion
+from .shift import MOST_SAMPLES, SAMPLE_PX, MapPair, measure_shift
 
 MOST_CLASSES = 15  # every pair must fit in a byte
+SAME_CELL = 1.25  # Cell sizes within this ratio count as one.
+MOST_CELL_RATIO = 100  # Beyond it, the margin that each tile needs outgrows the tile.
 
 
 def map_change(job: Job) -> Result:
     before, after = ClassRaster(job.before), ClassRaster(job.after)
-    table, classes = translate(after.names, before.names)
-    if len(classes) > MOST_CLASSES:
-        raise InputError(
-            f"The maps have {len(classes)} classes, and the limit is {MOST_CLASSES}. Merge some first."
-        )
-    grid = before.grid
-    shared = before.mosaic.footprint & after.footprint(grid.crs)
+    grid, sliver_px = _comparable_scale(before, after, job.sliver_width)
+    shared = before.footprint(grid.crs) & after.footprint(grid.crs)
     if not shared.area:
         raise no_overlap(job.before, job.after)
-    region = choose_region(grid, shared, before.mosaic.wanted(job), job.before)
+    wanted = wanted_outline(job, grid.crs, before.mosaic.files[0].crs)
+    region = choose_region(grid, shared, wanted, job.before)
     same_method = _same_method(before, after)
-    with stage(0, 0.2):
-        # Measured on all the shared ground, so that adjoining extents get the same shift.
-        everywhere, most_px = (
-            choose_region(grid, shared, None, job.before),
-            int(job.largest_shift / grid.cell_m),
-        )
-        shift = recall(
-            ("shift", before.mosaic.version, after.mosaic.version, most_px),
-            lambda: measure_shift(before, after, table, everywhere, most_px),
-        )
+    # Classes and shift are judged on all the shared ground, so that adjoining extents get the same.
+    everywhere = Region(grid & grid.within(shared.bounds), shared)
+    with stage(0, 0.1):
+        margin = (job.largest_shift + (sliver_px + 2) * grid.cell_m) / grid.unit_m
+        ground = shapely.buffer(region.outline, margin, join_style="mitre")
+        pairing = _pair(before, after, job.class_names, ground, [everywhere, region])
+    classes = pairing.names
+    with stage(0.1, 0.2):
+        shift = _shift(MapPair(before, after, pairing), everywhere, region, job.largest_shift)
 
     pairs = list(product(classes.values(), repeat=2))
     names = {code: f"{a} unchanged" if a == b else f"{a} to {b}" for code, (a, b) in enumerate(pairs)}
     indices = np.full(NODATA + 1, NODATA, np.uint8)
     indices[list(classes)] = range(len(classes))
     compare = _Comparison(
-        before,
-        after,
-        indices,
-        indices[table],
-        len(classes),
-        region,
-        shift,
-        round(job.sliver_width / grid.cell_m),
+        before, after, indices[pairing.first], indices[pairing.second], len(classes), region, shift, sliver_px
     )
     cells = np.zeros((2, len(pairs)))
     tags = {**job.provenance, "TRANSITIONS": json.dumps(pairs)}
@@ -84,6 +80,7 @@ def map_change(job: Job) -> Result:
         "gain_m2": by_class(kept.sum(axis=0)),
         "loss_m2": by_class(kept.sum(axis=1)),
         "sliver_m2": slivers.sum(),
+        "sliver_width_m": sliver_px * grid.cell_m,
         "sliver_gain_m2": by_class(slivers.sum(axis=0)),
         "sliver_loss_m2": by_class(slivers.sum(axis=1)),
         "shift_m": float(np.hypot(east, north)),
@@ -91,6 +88,75 @@ def map_change(job: Job) -> Result:
         "shift_north_m": north,
         "same_method": same_method,
     }
+
+
+def _comparable_scale(before: ClassRaster, after: ClassRaster, sliver_width_m: float) -> tuple[Grid, int]:
+    """The grid on which to compare two maps, and the least width of change in its cells.
+
+    A coarse map errs in part of any cell, but never in all of one. Only change that is two of its cells wide
+    is sure to hold a whole cell, so anything narrower may be just the difference in detail.
+    """
+    fine, coarse = sorted((before, after), key=lambda raster: raster.grid.cell_m)
+    ratio = coarse.grid.cell_m / fine.grid.cell_m
+    if ratio > MOST_CELL_RATIO:
+        raise InputError(
+            f"{coarse} has cells of {coarse.grid.cell_m:.3g} m and {fine} of {fine.grid.cell_m:.3g} m, which "
+            f"is more than {MOST_CELL_RATIO} times as fine. Choose a `before` and an `after` of like detail."
+        )
+    grid = fine.grid if ratio > 2 * SAME_CELL else before.grid
+    if ratio > SAME_CELL and 0 < sliver_width_m < 2 * coarse.grid.cell_m:
+        sliver_width_m = 2 * coarse.grid.cell_m
+        log.info(f"{coarse} is the coarser map, so change under {sliver_width_m:.3g} m wide is set aside")
+    return grid, round(sliver_width_m / grid.cell_m)
+
+
+def _pair(
+    before: ClassRaster,
+    after: ClassRaster,
+    class_names: str | None,
+    ground: shapely.Geometry,
+    sampled: list[Region],
+) -> Pairing:
+    crs = sampled[0].grid.crs
+    first, second = apply_class_names(
+        class_names, before=before.legend(ground, crs), after=after.legend(ground, crs)
+    )
+    pairing = pair_classes(first, second, partial(_overlap, before, after, sampled))
+    if pairing.as_other and (first.unnamed or second.unnamed):
+        raise InputError(
+            f"Of {first} and {second}, only one has '{pairing.as_other[0]}', which may be new or may not "
+            "have been mapped. Name the other's codes with `class_names`, as in 1=tree, adding any class "
+            "that was mapped but does not occur, as in before:2=building."
+        )
+    if len(pairing.names) > MOST_CLASSES:
+        raise InputError(
+            f"The maps have {len(pairing.names)} classes, and the limit is {MOST_CLASSES}. Merge some by "
+            "giving their codes one name in `class_names`."
+        )
+    return pairing
+
+
+def _overlap(before: ClassRaster, after: ClassRaster, regions: list[Region]) -> np.ndarray:
+    """The cells of each pair of codes, in a sample of the first of these regions that is not blank."""
+    counts = np.zeros((NODATA, NODATA), int)
+    for region in regions:
+        tiles = [] if counts.any() else spread_tiles(region, SAMPLE_PX, MOST_SAMPLES)
+        for _, found in run_tiles(lambda tile: confusion(before.read(tile), after.read(tile), NODATA), tiles):
+            counts += found
+    return counts
+
+
+def _shift(maps: MapPair, everywhere: Region, wanted: Region, largest_m: float) -> tuple[int, int]:
+    if not largest_m:
+        return 0, 0
+    versions = maps.before.mosaic.version, maps.after.mosaic.version
+    classes = maps.pairing.first.tobytes(), maps.pairing.second.tobytes()
+    shift = recall(
+        ("shift", versions, classes, everywhere.grid, largest_m),
+        lambda: measure_shift(maps, everywhere, largest_m),
+    )
+    # The sample of a huge map that is mostly blank may have met no ground.
+    return shift or measure_shift(maps, wanted, largest_m) or (0, 0)
 
 
 def _same_method(before: ClassRaster, after: ClassRaster) -> bool:

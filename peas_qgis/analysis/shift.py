@@ -1,43 +1,104 @@
 """The shift between two maps of the same ground, as two orthophotos or surveys often have."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
 import numpy as np
 
-from ..geo.classes import NODATA, ClassRaster
+from ..errors import InputError
+from ..geo.classes import NODATA, ClassRaster, count_codes
 from ..geo.grid import Grid
+from ..geo.pairing import Pairing
 from ..geo.region import Region
+from ..geo.spread import spread_tiles
 from ..geo.tiles import run_tiles
 
 SAMPLE_PX, MOST_SAMPLES = 512, 48
 LEAST_GAIN = 0.02  # of the disagreement, for a shift to be believed
 
+# Maps that agree poorly are searched again, coarsely, as far as a wrong datum moves a map.
+POOR_KAPPA = 0.5
+FAR_M, FAR_STEP_M, FAR_SAMPLES = 250, 2, 12
+FAR_GAIN = 0.2  # Among so many shifts, chance alone gains a few per cent.
+LEAST_EVIDENCE_M2 = 10_000  # On less ground, a tree felled and another planted look like a shift.
 
-def measure_shift(
-    before: ClassRaster, after: ClassRaster, table: np.ndarray, region: Region, most_px: int
-) -> tuple[int, int]:
-    """The columns and rows by which `after` lies east and south of `before`: where they agree best."""
-    tiles = region.tiles(SAMPLE_PX)
-    sample = tiles[:: -(-len(tiles) // MOST_SAMPLES)]
-    agreeing, compared = sum(
-        counts for _, counts in run_tiles(partial(_agreement, before, after, table, region, most_px), sample)
-    )  # type: ignore[misc]
-    errors = 1 - agreeing / np.maximum(compared, 1)
+
+@dataclass(frozen=True)
+class MapPair:
+    """Two maps in the classes that they share."""
+
+    before: ClassRaster
+    after: ClassRaster
+    pairing: Pairing
+
+
+def measure_shift(maps: MapPair, region: Region, largest_m: float) -> tuple[int, int] | None:
+    """The columns and rows by which `after` lies east and south of `before`: where they agree best.
+
+    It is None if the sampled ground is blank. A shift of more than `largest_m` is refused.
+    """
+    most_px = int(largest_m / region.grid.cell_m)
+    errors, compared, chance = _search(maps, region, most_px, 1, MOST_SAMPLES)
+    if not compared.any():
+        return None
     row, column = np.unravel_index(np.argmin(errors), errors.shape)
     believed = errors[row, column] < (1 - LEAST_GAIN) * errors[most_px, most_px] - 1e-5
-    return (int(column) - most_px, int(row) - most_px) if believed else (0, 0)
+    shift = (int(column) - most_px, int(row) - most_px) if believed else (0, 0)
+    is_on_limit = most_px in np.abs(shift)
+    is_poor = errors[row, column] > (1 - POOR_KAPPA) * chance
+    if (is_on_limit or is_poor) and compared.max() * region.grid.cell_m**2 >= LEAST_EVIDENCE_M2:
+        _refuse_far_shift(maps, region, largest_m)
+    return shift
+
+
+def _refuse_far_shift(maps: MapPair, region: Region, largest_m: float) -> None:
+    step_px = max(int(FAR_STEP_M / region.grid.cell_m), 1)
+    step_m = step_px * region.grid.cell_m
+    steps = int(FAR_M / step_m)
+    errors, compared, _ = _search(maps, region, steps, step_px, FAR_SAMPLES)
+    errors[compared < compared.max() / 2] = 1  # Maps that hardly overlap may agree by luck.
+    south_m, east_m = (np.indices(errors.shape) - steps) * step_m
+    reach_m = np.maximum(np.abs(east_m), np.abs(south_m))
+    best = np.unravel_index(np.argmin(errors), errors.shape)
+    # The steps are coarse, so a shift that is just within the limit may show just beyond it.
+    if errors[best] < (1 - FAR_GAIN) * errors[reach_m < largest_m + step_m / 2].min() - 1e-5:
+        raise InputError(
+            f"{maps.after} lies about {east_m[best]:z.0f} m east and {-south_m[best]:z.0f} m north of "
+            f"{maps.before}, which would pass for change. Check that each has the right CRS. To remove a "
+            f"shift of up to 50 m, raise `largest_shift` from {largest_m:g} to {reach_m[best] + step_m:.0f}; "
+            "to leave the maps where they are, set it to 0."
+        )
+
+
+def _search(
+    maps: MapPair, region: Region, steps: int, step_px: int, samples: int
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """For every shift, the share of cells that differ and the number compared; and the share by chance."""
+    agreeing, compared = np.zeros((2, 2 * steps + 1, 2 * steps + 1))
+    cells = np.zeros((2, NODATA))
+    compare = partial(_agreement, maps, region, steps, step_px)
+    for _, (tile_agreeing, tile_compared, tile_cells) in run_tiles(
+        compare, spread_tiles(region, SAMPLE_PX, samples)
+    ):
+        agreeing += tile_agreeing
+        compared += tile_compared
+        cells += tile_cells
+    first_shares, second_shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
+    return 1 - agreeing / np.maximum(compared, 1), compared.round(), 1 - first_shares @ second_shares
 
 
 def _agreement(
-    before: ClassRaster, after: ClassRaster, table: np.ndarray, region: Region, most_px: int, tile: Grid
-) -> np.ndarray:
-    """For every shift: the cells that agree, and those that are mapped in both."""
-    first = np.where(region.covers(tile), before.read(tile), NODATA)
-    second = table[after.read(tile.padded(most_px))]
+    maps: MapPair, region: Region, steps: int, step_px: int, tile: Grid
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For every shift, the cells that agree and those mapped in both; and each map's cells of each class."""
+    first = np.where(region.covers(tile), maps.before.read(tile), NODATA)
+    first = maps.pairing.first[first[::step_px, ::step_px]]
+    second = maps.pairing.second[maps.after.read(tile.padded(steps * step_px))[::step_px, ::step_px]]
 
     def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return cv2.matchTemplate(b.astype(np.float32), a.astype(np.float32), cv2.TM_CCORR).astype(float)
 
-    agreeing = sum(overlap(first == code, second == code) for code in before.names)
-    return np.array([agreeing, overlap(first != NODATA, second != NODATA)])
+    agreeing = np.sum([overlap(first == code, second == code) for code in maps.pairing.names], axis=0)
+    cells = np.array([count_codes(codes)[:NODATA] for codes in (first, second)])
+    return agreeing, overlap(first != NODATA, second != NODATA), cells

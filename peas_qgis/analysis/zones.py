@@ -12,15 +12,17 @@ from exactextract.raster import NumPyRasterSource
 
 from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
+from ..geo.coverage import GAP_M, are_near
 from ..geo.crs import working_crs
 from ..geo.geopackage import store_style
 from ..geo.grid import Grid
+from ..geo.legend import apply_class_names
 from ..geo.passthrough import check_copyable, copy_features
-from ..geo.region import Region, no_overlap
+from ..geo.region import MOST_CELLS, Region, no_overlap
 from ..geo.styles import CAR_COLOURS, graduated_style
 from ..geo.tiles import run_tiles
 from ..geo.vectors import BATCH, Layer, choose_layer, read_layer, read_scanned
-from ..progress import log
+from ..progress import log, stage
 from ..tools.job import Job, Result
 from ..tools.tables import ZONES
 from .car_fields import COLOURS, NO_COLOUR, read_cars
@@ -35,7 +37,7 @@ def summarise_zones(job: Job) -> Result:
     check_copyable(source)
     zones = read_layer(source)
     zones.polygons()  # refuses a layer that has none
-    fields = _class_fields(zones, ClassRaster(job.map)) if job.map else {}
+    fields = _class_fields(zones, ClassRaster(job.map), job.class_names) if job.map else {}
     if job.cars:
         fields |= _car_fields(job, zones)
     shown = next(
@@ -61,21 +63,31 @@ def summarise_zones(job: Job) -> Result:
     return {"zones": len(zones)}
 
 
-def _class_fields(zones: Layer, mapped: ClassRaster) -> dict[str, np.ndarray]:
+def _class_fields(zones: Layer, mapped: ClassRaster, class_names: str | None) -> dict[str, np.ndarray]:
     grid = mapped.grid
     outlines = zones.to(grid.crs).geometries
+    ground = _tiles_around(outlines, grid) & mapped.mosaic.footprint
+    if ground.area / grid.cell**2 > MOST_CELLS:
+        raise InputError(
+            f"{zones.name} covers {ground.area / grid.cell**2:.1e} cells of {mapped}, and the limit is "
+            f"{MOST_CELLS:.0e}. Give fewer `zones` at a time."
+        )
     index = shapely.STRtree(outlines)
     work = [
         (tile, near)
-        for tile in Region(grid, mapped.mosaic.footprint).tiles(TILE_PX)
+        for tile in Region(grid, ground).tiles(TILE_PX)
         if len(near := index.query(tile.outline, predicate="intersects"))
     ]
     if not work:
         raise no_overlap(zones.name, mapped)
+    with stage(0, 0.2):
+        (legend,) = apply_class_names(class_names, map=mapped.legend(ground))
+    mapped = mapped.named(legend)
     codes = list(mapped.names)
     cells = np.zeros((len(zones), len(codes)))
-    for (_, near), covered in run_tiles(partial(_tile_cells, mapped, outlines), work):
-        cells[near] += covered[:, codes]
+    with stage(0.2, 1):
+        for (_, near), covered in run_tiles(partial(_tile_cells, mapped, outlines), work):
+            cells[near] += covered[:, codes]
     total = cells.sum(axis=1)
     cells[total < 1e-6] = np.nan
     fields = {}
@@ -83,6 +95,14 @@ def _class_fields(zones: Layer, mapped: ClassRaster) -> dict[str, np.ndarray]:
         fields[f"{name}_m2"] = column * grid.cell_m**2
         fields[f"{name}_pct"] = 100 * column / np.maximum(total, 1e-6)
     return {**fields, "mapped_pct": _percentage(total * grid.cell**2, shapely.area(outlines))}
+
+
+def _tiles_around(outlines: np.ndarray, grid: Grid) -> shapely.Geometry:
+    """The ground of the grid's tiles that the outlines' bounds reach: a union of few boxes, however many."""
+    bounds = shapely.bounds(outlines[shapely.area(outlines) > 0])
+    north_west, south_east = (grid.to_cells(bounds[:, corner]) / TILE_PX for corner in ([0, 3], [2, 1]))
+    spans = np.unique(np.hstack([np.floor(north_west), np.ceil(south_east)]), axis=0) * TILE_PX
+    return shapely.union_all(shapely.box(*grid.to_map(spans[:, :2]).T, *grid.to_map(spans[:, 2:]).T))
 
 
 def _field_names(names: dict[int, str]) -> list[str]:
@@ -116,7 +136,7 @@ def _tile_cells(mapped: ClassRaster, outlines: np.ndarray, work: tuple[Grid, np.
 
 
 def _car_fields(job: Job, zones: Layer) -> dict[str, np.ndarray]:
-    crs, _ = working_crs(zones.crs, *zones.located().centres()[0])
+    crs, unit_m = working_crs(zones.crs, *zones.located().centres()[0])
     outlines, cars = zones.to(crs).geometries, read_cars(job.cars, crs)
     scanned = (
         shapely.union_all(read_layer(job.scanned).to(crs).geometries)
@@ -133,10 +153,12 @@ def _car_fields(job: Job, zones: Layer) -> dict[str, np.ndarray]:
         np.add.at(counts, (zone[within], cars.colours[first + car[within]]), 1)
     if scanned is None:
         log.warning(
-            f"{job.cars} does not say what ground was scanned, so all of every zone is taken to be. "
-            "If not, give `scanned`."
+            f"{job.cars} does not say what ground was scanned, so all of every zone within {GAP_M} m of a "
+            "car is taken to be. If not, give `scanned`."
         )
         share, unseen = np.full(len(zones), np.nan), shapely.area(outlines) == 0
+        if len(cars):
+            unseen |= ~(counts.any(axis=1) | are_near(outlines, cars.centres, unit_m))
     else:
         share = _percentage(_areas_within(outlines, scanned), shapely.area(outlines))
         unseen = ~(share > 1e-6)
@@ -165,14 +187,22 @@ def _areas_within(outlines: np.ndarray, ground: shapely.Geometry) -> np.ndarray:
 
 
 def _capacities(zones: Layer, field: str) -> np.ndarray:
-    zones.values(field, "capacity_field")
+    is_text = zones.values(field, "capacity_field").dtype == object
+    texts = zones.labels(field)
     try:
-        capacities = np.array([float(text or "nan") for text in zones.labels(field)])
+        capacities = np.array([float((_ungrouped(text) if is_text else text) or "nan") for text in texts])
     except ValueError as error:
         raise InputError(
             f"The field '{field}' of {zones.name} is not all numbers ({error}). Check `capacity_field`."
         ) from error
     return np.where(capacities > 0, capacities, np.nan)
+
+
+def _ungrouped(text: str) -> str:
+    """Parking spaces are whole, so 1,200 and 1.200 are both 1200."""
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text):
+        raise ValueError(f"'{text}' may be {text[:-4]} or {text[:-4]}000")
+    return re.sub(r"\D", "", text) if re.fullmatch(r"[1-9]\d{0,2}([ .,']\d{3})+", text) else text
 
 
 def _percentage(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class Marks:
 
 def read_marks(job: Job, grid: Grid) -> Marks:
     parts = [(np.zeros((0, 5)), np.zeros(0, object), np.zeros(0, bool))]
-    for batch in read_batches(job.labels, CARS) if job.labels else []:
+    for batch in read_batches(job.labels, CARS, split=True) if job.labels else []:
         labels = batch.located().to(grid.crs)
         words = labels.labels(job.class_field) if job.class_field else subtypes_in(labels)
         shared = np.array([*map(sys.intern, words)], object)

@@ -9,7 +9,7 @@ import numpy as np
 from ..analysis.car_fields import COLOURS, NO_COLOUR
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery, open_imagery, visible
-from ..geo.passthrough import check_copyable, copy_features
+from ..geo.passthrough import check_copyable, copy_features, split_copy
 from ..geo.region import Region, no_overlap
 from ..geo.tiles import run_tiles
 from ..geo.vectors import choose_layer, read_batches, read_scanned
@@ -34,16 +34,18 @@ def subtype_cars(job: Job) -> Result:
     region = imagery.region(job, model.resolution_m)
     cars = replace(job.cars, layer=choose_layer(job.cars, CARS))
     check_copyable(cars)
-    parts = []
-    for batch in read_batches(cars):
+    parts, has_collections = [], False
+    for batch in read_batches(cars, split=True):
         parts.append(given_boxes(batch.to(region.grid.crs).geometries, region.grid))
+        has_collections |= batch.is_split
     boxes = np.concatenate(parts)
     parts.clear()
     colours = _colours(job, imagery, detector_of(model, "", CPU), region, boxes)
 
     names = np.array([name or None for name in COLOURS], object)
     subtypes = subtypes_of(names)[colours]
-    copy_features(cars, job.output, CARS, {"subtype": subtypes, "colour": names[colours]}, job.provenance)
+    singles = split_copy(cars, job.scratch / "parts.gpkg") if has_collections else cars
+    copy_features(singles, job.output, CARS, {"subtype": subtypes, "colour": names[colours]}, job.provenance)
     if (scanned := read_scanned(cars, batch.crs)) is not None:
         write_scanned(job.output, scanned, batch.crs, job.provenance)
     style_cars(job.output, "car" if boxes[:, 2].any() else "marker")

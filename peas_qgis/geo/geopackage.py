@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from ..errors import writing
+from .plain_paths import plain_path
 from .tables import open_tables
 from .vectors import BATCH, Layer, concatenate
 
@@ -21,9 +22,9 @@ def write_layer(
     """Write or extend a layer of a GeoPackage."""
     import pyogrio
 
-    with writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
+    with writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError), plain_path(path) as plain:
         pyogrio.raw.write(
-            str(path),
+            plain,
             shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), np.array(None), layer.geometries)),
             [np.ma.getdata(values) for values in layer.fields.values()],
             list(layer.fields),

@@ -12,11 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyogrio
+import shapely
 
 from ..errors import writing
 from ..tools.source import Source
 from .crs import crs_of
 from .geopackage import FORMAT
+from .multipart import split_parts
+from .plain_paths import plain_path
 from .vectors import choose_layer, not_utf8, open_batches
 
 # By their code in well-known binary. 1000 is added for heights. GDAL is told nothing of curves.
@@ -56,10 +59,11 @@ def copy_features(
         with (
             writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError),
             warnings.catch_warnings(action="ignore"),  # that it registers the extension for curves
+            plain_path(path) as plain,
         ):
             pyogrio.raw.write_arrow(
                 pa.RecordBatchReader.from_batches(head.schema, chain([head], stream)),
-                str(path),
+                plain,
                 layer=table,
                 geometry_name=geometry,
                 geometry_type=kind,
@@ -69,6 +73,26 @@ def copy_features(
                 layer_options={"FID": key, "GEOMETRY_NAME": geometry},
                 **FORMAT,
             )
+
+
+def split_copy(source: Source, path: Path) -> Source:
+    """A copy of a layer in which a feature that collects several points or cars is one feature for each."""
+    layer = choose_layer(source)
+    with open_batches(source, layer, with_fids=True) as (about, batches):
+        crs = crs_of(source, about["crs"])
+        # The key no longer tells the features apart, so it becomes a field.
+        fields = list(about["fields"])
+        names = _own_names([*fields, _free_name(about["fid_column"] or "fid", fields)], ["fid", "geom"])
+        for batch in batches:
+            parts, owners = split_parts(shapely.from_wkb(batch[-1], on_invalid="fix"), crs)
+            fids, *values, _ = batch.take(owners).columns
+            table = pa.table([*values, fids, pa.array(shapely.to_wkb(parts), pa.binary())], [*names, "geom"])
+            with writing(pyogrio.errors.DataSourceError), plain_path(path) as plain:
+                pyogrio.raw.write_arrow(
+                    table, plain, layer="parts", geometry_name="geom", geometry_type="Unknown",
+                    crs=crs.to_wkt(), append=path.exists(), **FORMAT,
+                )  # fmt: skip
+    return Source(str(path), "parts", title=str(source))
 
 
 def check_copyable(source: Source) -> None:

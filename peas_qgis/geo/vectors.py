@@ -15,6 +15,9 @@ from ..errors import InputError
 from ..tools.source import Source
 from ..tools.tables import CARS, SCANNED, scanned_table
 from .crs import crs_of, reproject
+from .multipart import split_parts
+from .plain_paths import plain_path
+from .xy_tables import TABLE_SUFFIXES, find_coordinates, with_points
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,6 +33,7 @@ class Layer:
     crs: CRS
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     name: str = ""
+    is_split: bool = False  # whether some of them are parts of one feature in the file
 
     def __len__(self) -> int:
         return len(self.geometries)
@@ -55,8 +59,8 @@ class Layer:
         return shapely.get_coordinates(shapely.centroid(self.geometries))
 
     def find(self, wanted: str) -> str | None:
-        """The field of this name, in any letter case."""
-        return next((name for name in self.fields if name.casefold() == wanted.casefold()), None)
+        """The field of this name, in any letter case and with any spaces around it."""
+        return next((name for name in self.fields if name.strip().casefold() == wanted.casefold()), None)
 
     def values(self, wanted: str, parameter: str) -> np.ndarray:
         name = wanted if wanted in self.fields else self.find(wanted)
@@ -89,15 +93,46 @@ def concatenate(parts: list[Layer]) -> Layer:
 
 
 def layer_names(source: Source) -> list[str]:
-    """The file's layers that have geometries."""
+    """The file's layers that have geometries or, in a CSV or a spreadsheet, columns of coordinates."""
     import pyogrio
 
     try:
-        return [name for name, kind in pyogrio.list_layers(source.path) if kind]
+        with plain_path(source.path) as path:
+            layers = pyogrio.list_layers(path)
+        if not _is_table(source):
+            return [name for name, kind in layers if kind]
+        headings = {name: _describe(source, name)["fields"] for name, _ in layers}
     except pyogrio.errors.DataSourceError as error:
         raise InputError(
-            f"{source} cannot be read as a vector layer. Choose a GeoPackage, Shapefile or GeoJSON."
+            f"{source} cannot be read as a vector layer. Choose a GeoPackage, Shapefile or GeoJSON, "
+            "or a CSV or XLSX table of x and y."
         ) from error
+    except UnicodeDecodeError as error:
+        raise not_utf8(source) from error
+    names = [name for name, kind in layers if kind or find_coordinates(headings[name], False)]
+    if not names:
+        found = ", ".join(next(iter(headings.values()), [])) or "nothing"
+        raise InputError(
+            f"{source} has no columns of coordinates: its first row holds {found}. Put the headings in the "
+            "first row, and name two of them x and y, or longitude and latitude."
+        )
+    return names
+
+
+def _is_table(source: Source) -> bool:
+    return source.path.lower().endswith(TABLE_SUFFIXES)
+
+
+def _open_options(source: Source) -> dict[str, str]:
+    """Left to itself, GDAL takes a sheet's headings for data if the next row is all text."""
+    return {"HEADERS": "FORCE"} if source.path.lower().endswith((".xlsx", ".ods")) else {}
+
+
+def _describe(source: Source, layer: str) -> dict[str, Any]:
+    import pyogrio
+
+    with plain_path(source.path) as path:
+        return pyogrio.read_info(path, layer, encoding="UTF-8", **_open_options(source))
 
 
 def main_layers(source: Source) -> list[str]:
@@ -118,12 +153,15 @@ def choose_layer(source: Source, usual: str | None = None) -> str:
     return name
 
 
-def read_layer(source: Source, usual: str | None = None) -> Layer:
-    return concatenate(list(read_batches(source, usual)))
+def read_layer(source: Source, usual: str | None = None, split: bool = False) -> Layer:
+    return concatenate(list(read_batches(source, usual, split)))
 
 
-def read_batches(source: Source, usual: str | None = None) -> Iterator[Layer]:
-    """A layer in at least one part, so that a city's cars are never held whole."""
+def read_batches(source: Source, usual: str | None = None, split: bool = False) -> Iterator[Layer]:
+    """A layer in at least one part, so that a city's cars are never held whole.
+
+    With `split`, a feature that collects several points or cars comes as one feature for each.
+    """
     layer, done = choose_layer(source, usual), 0
     with open_batches(source, layer) as (about, batches):
         crs = crs_of(source, about["crs"])
@@ -132,7 +170,20 @@ def read_batches(source: Source, usual: str | None = None) -> Iterator[Layer]:
             geometries = _geometries(shapes.to_numpy(zero_copy_only=False), source, layer, done)
             fields = dict(zip(about["fields"], map(_as_numpy, columns), strict=True))
             done += len(batch)
-            yield Layer(geometries, crs, fields, str(source))
+            features = Layer(geometries, crs, fields, str(source))
+            if split:
+                parts, owners = split_parts(geometries, crs)
+                features = replace(features.take(owners), geometries=parts, is_split=len(parts) > len(batch))
+            yield replace(features, geometries=_mended(features.geometries))
+
+
+def read_columns(source: Source) -> dict[str, np.ndarray]:
+    """The columns of a table that has no geometries."""
+    import pyogrio
+
+    with plain_path(source.path) as path:
+        about, _, _, columns = pyogrio.raw.read(path, read_geometry=False)
+    return dict(zip(about["fields"], columns, strict=True))
 
 
 @contextmanager
@@ -156,8 +207,9 @@ def open_batches(
 
     with ExitStack() as stack:
         opening = pyogrio.raw.open_arrow(
-            source.path, layer, columns=fields, return_fids=with_fids,
-            batch_size=BATCH, use_pyarrow=True, datetime_as_string=True,
+            stack.enter_context(plain_path(source.path)), layer,
+            columns=None if _is_table(source) else fields, return_fids=with_fids,
+            batch_size=BATCH, use_pyarrow=True, datetime_as_string=True, **_open_options(source),
         )  # fmt: skip
         try:
             with warnings.catch_warnings(action="ignore"):  # about M values, which do pass through
@@ -166,7 +218,17 @@ def open_batches(
             raise not_utf8(source) from error
         except pyogrio.errors.DataLayerError as error:
             raise damaged(error) from error
-        yield about, batches(reader)
+        coordinates = find_coordinates(about["fields"], bool(source.crs or source.assumed_crs))
+        if about["geometry_type"] or not coordinates:
+            yield about, batches(reader)
+            return
+        if not (coordinates.crs or source.crs or source.assumed_crs):
+            raise InputError(
+                f"{source} is a table, which cannot say what CRS its coordinates are in. Name it after the "
+                "path, as in points.csv|crs=EPSG:2154, or with `crs` if all the inputs are in that CRS."
+            )
+        points = (with_points(batch, about["fields"], coordinates, source) for batch in batches(reader))
+        yield about | {"geometry_type": "Point", "crs": coordinates.crs}, points
 
 
 def not_utf8(name: object) -> InputError:
@@ -177,9 +239,7 @@ def not_utf8(name: object) -> InputError:
 
 
 def read_tags(source: Source) -> dict[str, str]:
-    import pyogrio
-
-    return pyogrio.read_info(source.path, choose_layer(source))["layer_metadata"] or {}
+    return _describe(source, choose_layer(source))["layer_metadata"] or {}
 
 
 def read_scanned(cars: Source, crs: CRS) -> shapely.Geometry | None:
@@ -196,12 +256,16 @@ def _geometries(wkb: np.ndarray, source: Source, layer: str, first: int) -> np.n
     try:
         geometries = shapely.from_wkb(wkb, on_invalid="fix")
     except NotImplementedError:  # Shapely has no curves, and pyogrio's other reader turns them into lines
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), plain_path(source.path) as path:
             straightened = pyogrio.raw.read(
-                source.path, layer, columns=[], skip_features=first, max_features=len(wkb)
+                path, layer, columns=[], skip_features=first, max_features=len(wkb)
             )[2]
         geometries = shapely.from_wkb(straightened, on_invalid="fix")
     geometries[shapely.is_missing(geometries)] = shapely.Polygon()
+    return geometries
+
+
+def _mended(geometries: np.ndarray) -> np.ndarray:
     spatial = shapely.get_coordinate_dimension(geometries) > 2
     geometries[spatial] = shapely.force_2d(geometries[spatial])
     broken = ~shapely.is_valid(geometries)

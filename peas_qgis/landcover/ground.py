@@ -4,9 +4,10 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import NODATA, is_raster, open_classes
+from ..geo.classes import NODATA, Classes, is_raster, open_classes
 from ..geo.imagery import open_dates
-from ..geo.region import choose_region, no_overlap
+from ..geo.legend import Legend, apply_class_names
+from ..geo.region import Region, choose_region, no_overlap
 from ..geo.vectors import read_layer
 from ..nets.modelfile import Model
 from ..progress import log
@@ -38,25 +39,34 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
     labels = open_classes(
         job.labels, job.class_field, own.crs, _has_background(job), start.classes if start else None
     )
-    if len(labels.names) < 2:
-        raise InputError(
-            f"{job.labels} has only one class, so there is nothing to learn. "
-            "Label a second, or set `between` to other."
-        )
-    if len(labels.names) > MOST_CLASSES:
-        raise InputError(
-            f"{job.labels} has {len(labels.names)} classes, and the limit is {MOST_CLASSES}. "
-            "Merge some of them, or check that `labels` and `class_field` hold classes."
-        )
     covered = shapely.union_all([date.mosaic.footprint_in(own.crs) for date in dates])
     shared = covered & labels.footprint(own.crs)
     if not shared.area:
         raise no_overlap(job.imagery[0], job.labels)
     lattice = own.at(resolution_m).within(shared.bounds)
     region = choose_region(lattice, shared, dates[0].mosaic.wanted(job), job.labels)
+    merging, names = read_legends(job, labels, region)[0].merged()
+    if len(names) < 2:
+        raise InputError(
+            f"{job.labels} has only one class, so there is nothing to learn. "
+            "Label a second, or set `between` to other."
+        )
+    if len(names) > MOST_CLASSES:
+        raise InputError(
+            f"{job.labels} has {len(names)} classes, and the limit is {MOST_CLASSES}. "
+            "Merge some of them, or check that `labels` and `class_field` hold classes."
+        )
+    log.info(f"The classes are {', '.join(names.values())}")
     indices = np.full(NODATA + 1, NODATA, np.uint8)
-    indices[list(labels.names)] = range(len(labels.names))
-    return Ground(dates, labels, indices, region), labels.names
+    indices[list(names)] = range(len(names))
+    return Ground(dates, labels, indices[merging], region), names
+
+
+def read_legends(job: Job, labels: Classes, region: Region) -> list[Legend]:
+    """What the codes of the labels mean and, if there is a reference, what its codes do."""
+    crs = region.grid.crs
+    reference = open_classes(job.reference, job.class_field, crs, False).legend() if job.reference else None
+    return apply_class_names(job.class_names, labels=labels.legend(region.outline, crs), reference=reference)
 
 
 def _has_background(job: Job) -> bool:

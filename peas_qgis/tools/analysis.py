@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .class_names import CLASS_NAMES
 from .parameters import CRS, SEED, TILE_SIZE, WHERE, output, report
 from .spec import Kind, Parameter, Tool
 from .tables import CARS, ERRORS, SAMPLE, ZONES
@@ -30,7 +31,11 @@ SUMMARISE_ZONES = Tool(
         ),
         Parameter("map", Kind.RASTER, "Map", "Labels, land cover or change."),
         Parameter(
-            "cars", Kind.FEATURES, "Cars", "The output of 'Detect cars', or any boxes or points.", table=CARS
+            "cars",
+            Kind.FEATURES,
+            "Cars",
+            "The output of 'Detect cars', any boxes or points, or a table of x and y.",
+            table=CARS,
         ),
         Parameter(
             "capacity_field",
@@ -52,6 +57,7 @@ SUMMARISE_ZONES = Tool(
             "Where cars were looked for. By default, the layer of that name in the cars' file.",
             advanced=True,
         ),
+        CLASS_NAMES,
         CRS,
         replace(
             output(
@@ -79,12 +85,19 @@ MAP_CHANGE = Tool(
     tags="gain, loss, difference, canopy change",
     parameters=(
         Parameter("before", Kind.RASTER, "Earlier map", "Labels or land cover.", required=True),
-        Parameter("after", Kind.RASTER, "Later map", "With the same classes.", required=True),
+        Parameter(
+            "after",
+            Kind.RASTER,
+            "Later map",
+            "Its classes pair with the earlier map's by name.",
+            required=True,
+        ),
         Parameter(
             "sliver_width",
             Kind.NUMBER,
             "Least width of change",
-            "Narrower change is taken for disagreement about an edge.",
+            "Narrower change is taken for disagreement about an edge. If the maps' cell sizes differ, it is "
+            "at least two of the coarser cells, unless it is 0.",
             default=2.0,
             limits=(0, 50),
             unit="m",
@@ -94,12 +107,14 @@ MAP_CHANGE = Tool(
             "largest_shift",
             Kind.NUMBER,
             "Largest shift",
-            "How far to look for a shift. 0 leaves the maps where they are.",
+            "A shift of up to this is removed, and a larger one is refused. "
+            "0 leaves the maps where they are.",
             default=5.0,
             limits=(0, 50),
             unit="m",
             advanced=True,
         ),
+        CLASS_NAMES,
         TILE_SIZE,
         replace(
             output("Change", ".tif", "A class for each pair, such as 'tree to other' and 'tree unchanged'."),
@@ -133,7 +148,8 @@ ASSESS_MAP = Tool(
             Kind.LAYER,
             "Reference",
             "The true classes: a raster, polygons, or points sampled at random within each of the map's "
-            "classes.",
+            "classes. Polygons of just one class, such as building footprints, are taken to be complete "
+            "in the area or, with no area, on the ground that they span.",
         ),
         Parameter(
             "class_field",
@@ -152,6 +168,7 @@ ASSESS_MAP = Tool(
             limits=(10, 100_000),
             advanced=True,
         ),
+        CLASS_NAMES,
         SEED,
         Parameter(
             "sampled_map",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .class_names import CLASS_NAMES
 from .parameters import BANDS, DEVICE, IMAGERY, NETWORK_TILED, SEED, WHERE, output, recipe, report
 from .spec import Kind, Parameter, Tool
 from .tables import LAND_COVER
@@ -39,6 +40,7 @@ TRAIN_LAND_COVER = Tool(
             "By default, the one named class.",
         ),
         *WHERE,
+        CLASS_NAMES,
         Parameter(
             "between",
             Kind.CHOICE,

@@ -38,7 +38,12 @@ def test_reference_polygons_in_any_crs_with_untidy_names(tmp_path):
     true = save_layer(
         tmp_path / "true.gpkg", [box(0, 0, 10, 20), box(10, 0, 10, 20)], DEGREES, Kind=[" Tree", "BUILDING "]
     )
-    assert peas.assess_map(map=mapped, reference=true, class_field="kind")["miou"] == 1
+    assert (
+        peas.assess_map(map=mapped, reference=true, class_field="kind", class_names="1=tree,2=building")[
+            "miou"
+        ]
+        == 1
+    )
 
 
 def test_a_shift_is_measured_and_is_not_change(town, tmp_path):
@@ -65,7 +70,10 @@ def test_zone_areas_are_exact_at_the_edges_and_unmapped_ground_is_null(tmp_path)
     outlines = [box(1.1, 1.1, 5.3, 2), box(0, 0, 10, 10), box(0, 6, 3, 3), shapely.Polygon()]
     zones = save_layer(tmp_path / "zones.gpkg", outlines, DEGREES, TREE_M2=["a", "b", "c", "d"])
     result = peas.summarise_zones(
-        zones=zones, map=save_raster(tmp_path / "map.tif", values), output=tmp_path / "out.gpkg"
+        zones=zones,
+        map=save_raster(tmp_path / "map.tif", values),
+        class_names="1=tree",
+        output=tmp_path / "out.gpkg",
     )
     fields = features(result["output"]).fields
     np.testing.assert_allclose(fields["tree_m2"], [7.8, 25, np.nan, np.nan], rtol=1e-5)
