@@ -38,7 +38,7 @@ from .strata import TILE_PX
 def assess_map(job: Job) -> Result:
     if not (job.reference or job.sample):
         raise InputError("Give a `reference` to assess the map against, or save a `sample` to label as one.")
-    mapped = ClassRaster(job.map)
+    mapped = ClassRaster(job.map, "map")
     report = Report("Assessment of a map")
     result: Result = {}
     if job.reference:
@@ -70,7 +70,7 @@ def assess_map(job: Job) -> Result:
 
 def _against_points(job: Job, mapped: ClassRaster, points: Layer, report: Report) -> Result:
     design = read_design(job.reference)
-    sampled = ClassRaster(job.sampled_map) if job.sampled_map else mapped
+    sampled = ClassRaster(job.sampled_map, "sampled_map") if job.sampled_map else mapped
     wanted = sampled.mosaic.wanted(job)
     is_here = design and design.area is not None and design.area.intersects(sampled.mosaic.footprint)
     ground = design.area if design and is_here else wanted
@@ -92,7 +92,7 @@ def _against_points(job: Job, mapped: ClassRaster, points: Layer, report: Report
 
 def _against_areas(job: Job, mapped: ClassRaster, report: Report) -> Result:
     crs, wanted = mapped.grid.crs, mapped.mosaic.wanted(job)
-    reference = open_classes(job.reference, job.class_field, crs, False)
+    reference = open_classes(job.reference, "reference", job.class_field, crs)
     shared = mapped.mosaic.footprint & reference.footprint(crs)
     if not shared.area:
         raise no_overlap(job.map, job.reference)

@@ -31,7 +31,7 @@ MOST_CELL_RATIO = 100  # Beyond it, the margin that each tile needs outgrows the
 
 
 def map_change(job: Job) -> Result:
-    before, after = ClassRaster(job.before), ClassRaster(job.after)
+    before, after = ClassRaster(job.before, "before"), ClassRaster(job.after, "after")
     grid, sliver_px = _comparable_scale(before, after, job.sliver_width)
     shared = before.footprint(grid.crs) & after.footprint(grid.crs)
     if not shared.area:

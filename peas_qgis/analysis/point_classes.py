@@ -13,6 +13,8 @@ from ..geo.vectors import Layer
 from .assess_points import values_at
 from .scores import confusion
 
+LEAST_INVENTORY = 10  # Fewer random points than this may well all fall on one class.
+
 
 def true_classes(
     points: Layer, codes: np.ndarray, legend: Legend, mapped: ClassRaster, map_legend: Legend, is_ours: bool
@@ -27,7 +29,7 @@ def true_classes(
         table[code] = _code_in_map(code, legend, map_legend)
     if is_ours:
         return table[codes]
-    if len(set(table) - {NODATA}) == 1:
+    if len(set(table) - {NODATA}) == 1 and np.count_nonzero(codes != NODATA) >= LEAST_INVENTORY:
         raise InputError(
             f"Every point of {points.name} is '{next(iter(legend.names.values()))}', so it is an inventory "
             "and not a random sample of the ground. Leave `reference` empty, save a `sample`, and label that."

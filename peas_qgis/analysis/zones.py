@@ -37,7 +37,7 @@ def summarise_zones(job: Job) -> Result:
     check_copyable(source)
     zones = read_layer(source)
     zones.polygons()  # refuses a layer that has none
-    fields = _class_fields(zones, ClassRaster(job.map), job.class_names) if job.map else {}
+    fields = _class_fields(zones, ClassRaster(job.map, "map"), job.class_names) if job.map else {}
     if job.cars:
         fields |= _car_fields(job, zones)
     shown = next(

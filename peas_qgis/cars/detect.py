@@ -8,7 +8,7 @@ import shapely
 from ..errors import InputError
 from ..geo.crs import reproject_outline
 from ..geo.geopackage import layer_writer
-from ..geo.imagery import Imagery, open_imagery, visible
+from ..geo.imagery import open_imagery, visible
 from ..geo.outlines import on_map
 from ..geo.region import Region, all_blank
 from ..geo.tiles import run_tiles
@@ -20,15 +20,12 @@ from .detector import Detector, open_detector
 from .output import count_subtypes, style_cars, write_scanned
 from .scan import TileScan
 
-COARSEST = 2.5  # times the detector's cell size; at 0.6 m a car is three pixels wide
-
 
 def detect_cars(job: Job) -> Result:
     detector = open_detector(job.model, device_for(job))
     wanted_m = detector.resolution_m or job.resolution
     imagery = visible(open_imagery(job, wanted_m), detector.name)
     resolution_m = wanted_m or imagery.grid.cell_m
-    refuse_coarse(imagery, resolution_m)
     region = imagery.region(job, resolution_m)
     scan = TileScan(imagery, detector, job.threshold, _kept_classes(detector, job.classes))
     if len(imagery.names) == 1:
@@ -53,14 +50,6 @@ def detect_cars(job: Job) -> Result:
     write_scanned(job.output, reproject_outline(scanned, region.grid.crs, crs), crs, tags)
     style_cars(job.output, classes=None if detector.is_car.all() else detector.classes)
     return {**count_subtypes(subtypes), "scanned_m2": scanned.area * region.grid.unit_m**2}
-
-
-def refuse_coarse(imagery: Imagery, resolution_m: float) -> None:
-    if imagery.grid.cell_m > COARSEST * resolution_m:
-        raise InputError(
-            f"{imagery} has cells of {imagery.grid.cell_m:.2g} m, too coarse for this detector to see "
-            f"anything. Use imagery of {2 * resolution_m:.2g} m or finer."
-        )
 
 
 def _kept_classes(detector: Detector, wanted: str | None) -> np.ndarray:

@@ -13,7 +13,6 @@ from ..geo.tiles import run_tiles
 from ..nets.device import CPU
 from ..nets.modelfile import Model
 from ..tools.job import Job
-from .detect import refuse_coarse
 from .detector import SUBTYPES, detector_of
 from .marks import read_marks
 from .placing import place_cars
@@ -76,7 +75,6 @@ def open_lesson(job: Job, start: Model, rng: np.random.Generator) -> Lesson:
     resolution_m = job.resolution or (
         start.resolution_m if cars or not size_m else float(f"{size_m[0] / OBJECT_PX:.2g}")
     )
-    refuse_coarse(imagery, resolution_m)
     names, classes = marks.classes(job, list(start.classes.values()), cars, len(imagery.names) == 3)
 
     checked = imagery.region(job, resolution_m) if job.labels and job.area else None

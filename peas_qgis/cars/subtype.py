@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from ..analysis.car_fields import COLOURS, NO_COLOUR
+from ..geo.bands import RGB
 from ..geo.grid import Grid
-from ..geo.imagery import Imagery, open_imagery, visible
+from ..geo.imagery import Imagery, open_imagery
 from ..geo.passthrough import check_copyable, copy_features, split_copy
 from ..geo.region import Region, no_overlap
 from ..geo.tiles import run_tiles
@@ -18,7 +19,6 @@ from ..progress import log
 from ..tools.job import Job, Result
 from ..tools.tables import CARS
 from .colour import name_colours, subtypes_of
-from .detect import refuse_coarse
 from .detector import Detector, detector_of, load_detector_model
 from .output import count_subtypes, style_cars, write_scanned
 from .placing import given_boxes, in_window, place_cars
@@ -29,8 +29,9 @@ TILE_PX = 1024
 def subtype_cars(job: Job) -> Result:
     """The layer is read twice, for the boxes and then to copy it, so that it is never held whole."""
     model = load_detector_model(None)
-    imagery = visible(open_imagery(job, model.resolution_m), "Naming colours")
-    refuse_coarse(imagery, model.resolution_m)
+    imagery = open_imagery(job, model.resolution_m)
+    if len(imagery.names) > 1:
+        imagery = imagery.select(RGB, "Naming colours")
     region = imagery.region(job, model.resolution_m)
     cars = replace(job.cars, layer=choose_layer(job.cars, CARS))
     check_copyable(cars)

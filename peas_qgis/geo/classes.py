@@ -51,8 +51,8 @@ class Classes(Protocol):
 class ClassRaster:
     """A raster of class codes."""
 
-    def __init__(self, source: Source) -> None:
-        self.mosaic = Mosaic(list_files([source]))
+    def __init__(self, source: Source, parameter: str | None = None) -> None:
+        self.mosaic = Mosaic(list_files([source]), parameter)
         self.grid = self.mosaic.grid
         dataset = self.mosaic.open(self.mosaic.files[0])
         if dataset.count > 1:
@@ -173,11 +173,16 @@ def is_raster(source: Source) -> bool:
 
 
 def open_classes(
-    source: Source, field: str | None, crs: CRS, background: bool, known: dict[int, str] | None = None
+    source: Source,
+    parameter: str,
+    field: str | None,
+    crs: CRS,
+    background: bool = False,
+    known: dict[int, str] | None = None,
 ) -> Classes:
     """Classes for reading on grids in `crs`. With `background`, ground between polygons is "other"."""
     if is_raster(source):
-        return ClassRaster(source)
+        return ClassRaster(source, parameter)
     layer = read_layer(source).polygons().to(crs)
     layer = layer.take(np.argsort(-shapely.area(layer.geometries), kind="stable"))
     codes, legend = encode(layer.labels(field), known or STANDARD, source)

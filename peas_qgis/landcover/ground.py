@@ -37,7 +37,7 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
     )
 
     labels = open_classes(
-        job.labels, job.class_field, own.crs, _has_background(job), start.classes if start else None
+        job.labels, "labels", job.class_field, own.crs, _has_background(job), start.classes if start else None
     )
     covered = shapely.union_all([date.mosaic.footprint_in(own.crs) for date in dates])
     shared = covered & labels.footprint(own.crs)
@@ -65,7 +65,9 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
 def read_legends(job: Job, labels: Classes, region: Region) -> list[Legend]:
     """What the codes of the labels mean and, if there is a reference, what its codes do."""
     crs = region.grid.crs
-    reference = open_classes(job.reference, job.class_field, crs, False).legend() if job.reference else None
+    reference = (
+        open_classes(job.reference, "reference", job.class_field, crs).legend() if job.reference else None
+    )
     return apply_class_names(job.class_names, labels=labels.legend(region.outline, crs), reference=reference)
 
 

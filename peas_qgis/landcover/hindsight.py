@@ -63,7 +63,7 @@ def open_hindsight(
     job: Job, ground: Ground, names: dict[int, str], held_out: shapely.Geometry, size_px: int
 ) -> Hindsight:
     date, grid = ground.dates[0], ground.region.grid
-    reference = open_classes(job.reference, job.class_field, grid.crs, False)
+    reference = open_classes(job.reference, "reference", job.class_field, grid.crs)
     footprint = date.mosaic.footprint & reference.footprint(grid.crs)
     if job.reference_area:
         wanted = shapely.union_all(read_layer(job.reference_area).polygons().to(grid.crs).geometries)

@@ -7,7 +7,7 @@ import numpy as np
 from rasterio.enums import Resampling
 
 from ..errors import InputError
-from ..geo.bands import RGB, USUAL
+from ..geo.bands import RGB, USUAL, is_colour_infrared
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery, open_imagery
 from ..geo.memory import recall
@@ -31,16 +31,15 @@ def height_labels(job: Job) -> Result:
     mosaic = Mosaic(list_files([job.height]), "height")
     surface = Elevations(mosaic, "height", job.height_unit, job.height_band)
     own, footprint = surface.mosaic.grid, surface.mosaic.footprint
-    if own.cell_m > COARSEST_M:
-        raise InputError(
-            f"{job.height} has cells of {own.cell_m:.3g} m, too coarse to show a tree. "
-            f"Use {COARSEST_M} m or finer."
-        )
     grid = Grid(own.crs, own.unit_m, job.resolution / own.unit_m).within(own.bounds)
     region = choose_region(grid, footprint, surface.mosaic.wanted(job), job.height)
-    imagery = open_imagery(job, RULES_M) if job.imagery else None
-    if imagery:
-        imagery = imagery.select(USUAL if "nir" in imagery.names else RGB, "Labelling")
+    if coarse := surface.mosaic.coarser_than(COARSEST_M, region.outline):
+        file, cell_m = coarse
+        raise InputError(
+            f"{file.path} has cells of {cell_m:.3g} m, too coarse to show a tree. "
+            f"Use a `height` of {COARSEST_M} m or finer, or leave that ground out with `area`."
+        )
+    imagery = _with_rule_bands(open_imagery(job, RULES_M)) if job.imagery else None
     terrain = None
     if job.terrain:
         unit = job.height_unit if job.terrain_unit == "auto" else job.terrain_unit
@@ -66,6 +65,13 @@ def height_labels(job: Job) -> Result:
         return write_labels(
             job, region, partial(_label, surface, terrain, filled, imagery, job.tree_height), job.tile_size
         )
+
+
+def _with_rule_bands(imagery: Imagery) -> Imagery:
+    """The bands that the rules expect. With infrared, blue only adds to brightness, so green can stand in."""
+    if is_colour_infrared(imagery.names):
+        return imagery.select(["red", "green", "green", "nir"], "Labelling")
+    return imagery.select(USUAL if "nir" in imagery.names else RGB, "Labelling")
 
 
 def _choose_reading(surface: Elevations, terrain: Elevations | None, kind: str, wanted: Region) -> Reading:

@@ -1,9 +1,6 @@
 """The tools that turn maps into answers."""
 
-from dataclasses import replace
-
-from .class_names import CLASS_NAMES
-from .parameters import CRS, SEED, TILE_SIZE, WHERE, output, report
+from .parameters import CLASS_NAMES, CRS, SEED, TILE_SIZE, WHERE, output, report
 from .spec import Kind, Parameter, Tool
 from .tables import CARS, ERRORS, SAMPLE, ZONES
 
@@ -59,13 +56,11 @@ SUMMARISE_ZONES = Tool(
         ),
         CLASS_NAMES,
         CRS,
-        replace(
-            output(
-                "Zone summary",
-                ".gpkg",
-                "The zones with their own fields and the new ones. "
-                "It may go into the GeoPackage that holds the zones.",
-            ),
+        output(
+            "Zone summary",
+            ".gpkg",
+            "The zones with their own fields and the new ones. "
+            "It may go into the GeoPackage that holds the zones.",
             table=ZONES,
         ),
     ),
@@ -116,8 +111,10 @@ MAP_CHANGE = Tool(
         ),
         CLASS_NAMES,
         TILE_SIZE,
-        replace(
-            output("Change", ".tif", "A class for each pair, such as 'tree to other' and 'tree unchanged'."),
+        output(
+            "Change",
+            ".tif",
+            "A class for each pair, such as 'tree to other' and 'tree unchanged'.",
             styled=True,
         ),
     ),

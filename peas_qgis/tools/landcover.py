@@ -2,8 +2,18 @@
 
 from dataclasses import replace
 
-from .class_names import CLASS_NAMES
-from .parameters import BANDS, DEVICE, IMAGERY, NETWORK_TILED, SEED, WHERE, output, recipe, report
+from .parameters import (
+    BANDS,
+    CLASS_NAMES,
+    DEVICE,
+    IMAGERY,
+    NETWORK_TILED,
+    SEED,
+    WHERE,
+    output,
+    recipe,
+    report,
+)
 from .spec import Kind, Parameter, Tool
 from .tables import LAND_COVER
 
@@ -182,8 +192,10 @@ MAP_LAND_COVER = Tool(
         BANDS,
         DEVICE,
         *NETWORK_TILED,
-        replace(
-            output("Land cover", ".tif", "The classes of the model's labels; 255 where there is no imagery."),
+        output(
+            "Land cover",
+            ".tif",
+            "The classes of the model's labels; 255 where there is no imagery.",
             styled=True,
         ),
         Parameter(

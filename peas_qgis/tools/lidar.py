@@ -49,7 +49,7 @@ HEIGHT_BAND = Parameter(
     limits=(1, 1000),
     advanced=True,
 )
-LABELS = output("Labels", ".tif", "Classes: 0 other, 1 tree, 2 building, 255 not covered.")
+LABELS = output("Labels", ".tif", "Classes: 0 other, 1 tree, 2 building, 255 not covered.", styled=True)
 
 LIDAR_LABELS = Tool(
     "lidar-labels",

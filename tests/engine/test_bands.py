@@ -118,6 +118,17 @@ def test_cars_are_found_in_colour_infrared_and_get_no_colour(town, cars, tmp_pat
     result = peas.detect_cars(imagery=path, bands="nir,red,green", output=tmp_path / "a.gpkg")
     assert result["cars"] == pytest.approx(len(features(cars, "cars")), rel=0.1)
     assert not any(features(result["output"], "cars").fields["colour"])
+    with pytest.raises(peas.InputError, match="Naming colours needs the bands red, green, blue"):
+        peas.subtype_cars(cars=cars, imagery=path, bands="nir,red,green", output=tmp_path / "b.gpkg")
+
+
+def test_colour_infrared_tells_trees_from_roofs_as_four_bands_do(town, tmp_path):
+    heights = peas.lidar_labels(points=town / "survey", output=tmp_path / "a.tif", height=tmp_path / "h.tif")
+    path = save_raster(tmp_path / "cir.tif", arranged(pixels(town / "imagery.tif"), "nir,red,green"), 0.25)
+    options = {"height": heights["height"], "output": tmp_path / "b.tif"}
+    four = pixels(peas.height_labels(imagery=town / "imagery.tif", **options)["output"])
+    three = pixels(peas.height_labels(imagery=path, bands="nir,red,green", **options)["output"])
+    assert (three == four).mean() > 0.99
 
 
 def test_a_model_learns_colour_infrared_and_maps_it_but_not_plain_colour(town, tmp_path):

@@ -183,6 +183,18 @@ def test_a_style_of_the_users_is_never_replaced_and_ours_is(compare, tmp_path):
         assert style.read_bytes() == theirs
 
 
+@pytest.mark.parametrize("tool", ["lidar_labels", "height_labels", "map_land_cover"])
+def test_every_map_keeps_a_style_of_the_users(town, model, tmp_path, tool):
+    inputs = {
+        "lidar_labels": {"points": town / "survey"},
+        "height_labels": {"height": town / "truth.tif"},
+        "map_land_cover": {"imagery": town / "imagery.tif", "model": model},
+    }
+    (tmp_path / "map.qml").write_text("<qgis>saved by QGIS</qgis>")
+    with refused_at_once("map.qml holds a style that PEAS did not write"):
+        getattr(peas, tool)(**inputs[tool], output=tmp_path / "map.tif")
+
+
 @pytest.mark.parametrize("side_px", [1, 200])
 def test_a_map_that_was_painted_on_is_never_replaced(compare, tmp_path, side_px):
     compare(output := tmp_path / "change.tif")

@@ -24,11 +24,7 @@ def test_the_tutorial_runs_from_the_zip_by_mouse_and_keys(profile, town, tmp_pat
     """WALK_FOLDER keeps the screenshots and outputs. `make walk` sets it, and WALK_SURVEY."""
     folder = Path(os.environ.get("WALK_FOLDER", tmp_path))
     environment = {
-        **{
-            name: value
-            for name, value in os.environ.items()
-            if name != "PEAS_PYTHON" or os.environ.get("DEBUG")
-        },
+        **{name: value for name, value in os.environ.items() if name != "PEAS_PYTHON"},
         "QT_QPA_PLATFORM": "xcb",
         "LANG": "C.UTF-8",
         "TMPDIR": str(tmp_path_factory.mktemp("temp")),  # or QGIS would take every output for a temporary one

@@ -243,8 +243,7 @@ async def map_a_real_survey():
 async def walk():
     iface.mainWindow().setGeometry(0, 30, 1400, 850)
     await install()
-    if not os.environ.get("PEAS_PYTHON"):
-        await set_up()
+    await set_up()
     await map_trees_and_buildings()
     await find_the_cars()
     await adapt_the_detector()
