@@ -31,11 +31,13 @@ def read_argument(
 ) -> Any:
     """A plain value or, for features that are not simply a file, an `Export`."""
     name = parameter.name.upper()
-    given = values, name, context
     if parameter.kind in MANY:
         return _datasets(algorithm, parameter, values, context)
-    if is_empty(values.get(name)) and not (parameter.kind == Kind.OUTPUT and parameter.required):
-        return None
+    if is_empty(values.get(name)):
+        if not (parameter.kind == Kind.OUTPUT and parameter.required):
+            return None
+        values = {name: QgsProcessing.TEMPORARY_OUTPUT}  # A chain passes on nothing for an unnamed output.
+    given = values, name, context
     match parameter.kind:
         case Kind.RASTER | Kind.LAYER:
             layer = _found(algorithm.parameterAsLayer(*given), values[name])

@@ -20,12 +20,11 @@ os.environ.update(
     YOLO_VERBOSE="false",
     ULTRALYTICS_SAFE_LOAD="1",
 )
-_threads = torch.get_num_threads()
+# Left unset, Ultralytics sets it to 1, for this process and for every program that it starts.
+os.environ.setdefault("OMP_NUM_THREADS", str(torch.get_num_threads()))
 
-from ultralytics.cfg import get_cfg  # noqa: E402
-from ultralytics.nn.tasks import OBBModel, torch_safe_load  # noqa: E402, F401 (for the detector module)
-
-torch.set_num_threads(_threads)  # Ultralytics asks for one
+from ultralytics.cfg import get_cfg
+from ultralytics.nn.tasks import OBBModel, torch_safe_load  # noqa: F401 (for the detector module)
 
 
 def build_network(architecture: dict[str, Any], classes: int) -> nn.Module:

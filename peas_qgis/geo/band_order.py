@@ -18,6 +18,7 @@ FOURTH_BAND_SPREAD = 1.5  # and this many times as much as blue parts from green
 FOLIAGE_CORRELATION, FOLIAGE_CORRELATION_IF_SMALL = 0, 0.4
 CRIMSON_FIRST, CRIMSON_THIRD = 0.2, 0.03  # how far the first and third bands of foliage exceed the second
 LEAFY_WINDOW, LEAFY_WINDOWS = 0.02, 0.1  # the share of foliage in a leafy window, and of such windows
+LEAST_LEAFY_WINDOWS = 3  # A red car or two must not pass for foliage.
 
 SHADED_CONTRAST = 0.1  # A window with less contrast than this has no shade to judge.
 LEAST_SHADED_WINDOWS = 12
@@ -58,10 +59,11 @@ def _first_of_three_is_infrared(logs: np.ndarray, is_small: bool) -> bool:
     first_spread, third_spread = _spread(first), _spread(third)
     correlation = _covariance(first, third) / (first_spread * third_spread)
     crimson = (first > CRIMSON_FIRST) & (third > CRIMSON_THIRD)
+    is_leafy = crimson.mean(axis=1) > LEAFY_WINDOW
     return bool(
         np.median(first_spread / third_spread) > (INFRARED_SPREAD_IF_SMALL if is_small else INFRARED_SPREAD)
         and np.median(correlation) > (FOLIAGE_CORRELATION_IF_SMALL if is_small else FOLIAGE_CORRELATION)
-        and np.mean(crimson.mean(axis=1) > LEAFY_WINDOW) >= LEAFY_WINDOWS
+        and is_leafy.sum() >= max(LEAFY_WINDOWS * len(is_leafy), LEAST_LEAFY_WINDOWS)
     )
 
 

@@ -10,6 +10,7 @@ from .mosaic import Mosaic
 from .raster_files import RasterFile, at_overview, reading
 
 SAMPLE_FILES, SAMPLE_WINDOWS, SAMPLE_PX = 16, 64, 64
+FEW_WINDOWS, DENSE_WINDOWS = 16, 576  # Imagery that is mostly blank is sampled again, more densely.
 COARSEST_SAMPLE_M = 1.25  # Cells up to this size still show crowns and their shade.
 MOST_BLANK = 0.01  # of a window: more, and the edge of a collar could pass for shade
 
@@ -21,7 +22,7 @@ def read_bands(mosaic: Mosaic, given: str | None) -> dict[BandLayout, Bands]:
         groups.setdefault(file.layout, []).append(file)
     samples = {layout: _sample(mosaic, files) for layout, files in groups.items()}
     names = {
-        layout: name_bands(layout, samples[layout], given, files[0].path) for layout, files in groups.items()
+        layout: name_bands(layout, samples[layout], given, str(files[0])) for layout, files in groups.items()
     }
     whites = _white_levels(samples, names)
     bands = {}
@@ -31,16 +32,19 @@ def read_bands(mosaic: Mosaic, given: str | None) -> dict[BandLayout, Bands]:
         bands[layout] = Bands(band_numbers(names[layout]), alpha, white)
         is_assumed = not (given or layout.is_described or layout.is_palette) and names[layout][:3] == RGB
         if is_assumed:
+            count = 4 if names[layout][:4] == USUAL else 3
+            windows = samples[layout][:count] / white
+            if _are_shown(windows).sum() < FEW_WINDOWS:
+                windows = _sample(mosaic, files, DENSE_WINDOWS)[:count] / white
             ground_m2 = sum(file.width * file.height * mosaic.cell_m_of(file) ** 2 for file in files)
-            colours = samples[layout][: 4 if names[layout][:4] == USUAL else 3]
-            _check_order(colours / white, ground_m2, files[0].path)
+            _check_order(windows, ground_m2, files[0])
     return bands
 
 
-def _sample(mosaic: Mosaic, files: list[RasterFile]) -> np.ndarray:
+def _sample(mosaic: Mosaic, files: list[RasterFile], windows: int = SAMPLE_WINDOWS) -> np.ndarray:
     """Values (band, window, pixel) from all over files of one layout, with NaN where all bands are nodata."""
     chosen = files[:: -(-len(files) // SAMPLE_FILES)]
-    across = int(np.sqrt(SAMPLE_WINDOWS / len(chosen)))
+    across = int(np.sqrt(windows / len(chosen)))
     samples = []
     for file in chosen:
         file = _cheapest_level(mosaic, file)
@@ -85,15 +89,19 @@ def _white_levels(
     return {"uint8": 255, **{dtype: white_level(np.concatenate(parts)) for dtype, parts in values.items()}}
 
 
-def _check_order(windows: np.ndarray, ground_m2: float, path: str) -> None:
-    """`windows` are values (band, window, pixel) as shares of white."""
-    windows = np.nan_to_num(windows)
-    blank = (windows[:3] <= 0).all(axis=0) | (windows[:3] >= 1).all(axis=0)
-    shown = blank.mean(axis=1) <= MOST_BLANK
-    order = likely_order(windows[:, shown], ground_m2 * shown.mean()) if shown.any() else None
+def _are_shown(windows: np.ndarray) -> np.ndarray:
+    """Which windows are not blank. They are values (band, window, pixel) as shares of white."""
+    colours = np.nan_to_num(windows[:3])
+    blank = (colours <= 0).all(axis=0) | (colours >= 1).all(axis=0)
+    return np.asarray(blank.mean(axis=1) <= MOST_BLANK)
+
+
+def _check_order(windows: np.ndarray, ground_m2: float, file: RasterFile) -> None:
+    shown = _are_shown(windows)
+    order = likely_order(np.nan_to_num(windows[:, shown]), ground_m2 * shown.mean()) if shown.any() else None
     if order:
         raise InputError(
-            f"The colours of {path} do not fit the order red, green, blue. Its bands seem to be "
+            f"The colours of {file} do not fit the order red, green, blue. Its bands seem to be "
             f"{', '.join(order)}. Set `bands` to {','.join(order)} or, if it looks natural in QGIS, to "
             f"{','.join(USUAL[: len(order)])}."
         )

@@ -104,7 +104,7 @@ class ClassRaster:
 
     def _is_as_we_wrote_it(self, most_bytes: int) -> bool:
         """Whether its seal shows that nobody has painted in new codes, if that is quicker than a search."""
-        path = Path(self.mosaic.name)
+        path = Path(self.mosaic.files[0].path)
         if len(self.mosaic.files) > 1 or not path.is_file() or path.stat().st_size > most_bytes:
             return False
         return recall(("sealed", self.mosaic.version), lambda: is_intact(path.read_bytes()))

@@ -64,7 +64,7 @@ class Imagery:
             held = self.bands[file.layout].numbers
             if not set(names) <= set(held):
                 raise InputError(
-                    f"{user} needs the bands {', '.join(names)}, and {file.path} has {', '.join(held)}. "
+                    f"{user} needs the bands {', '.join(names)}, and {file} has {', '.join(held)}. "
                     "Use imagery with those bands, or a model that was trained on imagery like this. "
                     "If the bands are misread, set `bands`."
                 )
@@ -77,7 +77,7 @@ class Imagery:
         if coarse := mosaic.coarser_than(coarsest_m, region.outline):
             file, cell_m = coarse
             raise InputError(
-                f"{file.path} has cells of {cell_m:.3g} m, too coarse for a model that works at "
+                f"{file} has cells of {cell_m:.3g} m, too coarse for a model that works at "
                 f"{resolution_m:g} m. Use `imagery` of {coarsest_m:.2g} m or finer, or leave that ground "
                 "out with `area`."
             )
@@ -212,8 +212,7 @@ def _shared_names(files: list[RasterFile], bands: dict[BandLayout, Bands]) -> li
         shared = [name for name in shared if name in held]
         if len(shared) < least:
             raise InputError(
-                f"{file.path} and {files[0].path} have different bands. "
-                "Give `imagery` one kind of imagery at a time."
+                f"{file} and {files[0]} have different bands. Give `imagery` one kind of imagery at a time."
             )
     if unshared := {name for layout in bands.values() for name in layout.numbers} - set(shared):
         log.info(f"Not all the imagery's files have {', '.join(sorted(unshared))}, so that is not used")

@@ -52,7 +52,7 @@ class Mosaic:
     def __init__(self, files: list[RasterFile], parameter: str | None = None) -> None:
         self.version = files[0].version, hash(tuple(file.path for file in files))
         plan = recall(("layout", self.version), lambda: _lay_out(files))
-        self.files, self.name = plan.files, plan.files[0].path
+        self.files, self.name = plan.files, str(plan.files[0])
         self.grid, self.footprint = plan.grid, plan.footprint
         self._index, self._cells_m = plan.index, plan.cells_m
         self._cell_m_by_path = dict(zip((file.path for file in plan.files), plan.cells_m, strict=True))

@@ -44,7 +44,11 @@ class RasterFile:
     layout: BandLayout
     striped: bool  # whether it is wide, and stored in rows
     patchy: bool  # whether it is a VRT with no tile in places
+    title: str | None = None  # for messages, in place of the path
     overview: int | None = None
+
+    def __str__(self) -> str:
+        return self.title or self.path
 
 
 @dataclass(frozen=True)
@@ -183,6 +187,7 @@ def _describe(header: Header, version: str) -> RasterFile:
         header.layout,
         header.striped,
         covered.area < frame.area,
+        source.title,
     )
 
 

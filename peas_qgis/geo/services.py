@@ -102,7 +102,7 @@ def _fetch(source: Source, job: Job, resolution_m: float) -> Source:
     with raster_writer(path, grid, [""] * 3, "uint8", 0, {}, photometric="rgb") as write:
         for tile, pixels in run_tiles(partial(_read_tile, source, request), tiles, threads=REQUESTS):
             write(tile, pixels)
-    return Source(str(path))
+    return Source(str(path), title=str(source))
 
 
 def _read_tile(source: Source, request: Callable[[Grid], np.ndarray], tile: Grid) -> np.ndarray:

@@ -22,9 +22,8 @@ YEAR = re.compile(r"(?<!\d)(199\d|20[0-4]\d)(?:[01]\d[0-3]\d)?(?!\d)")  # alone,
 CELL_MM = 2000
 CELLS = BLOCK_MM // CELL_MM
 CHANGE_M = 2.5  # A tree or a building came or went.
-HALF_PATCH_PX = (
-    1  # Tiles that only adjoin share one row of cells, and flight lines differ along one at eaves.
-)
+# Tiles that only adjoin share one row of cells, and flight lines differ along one at eaves.
+HALF_PATCH_PX = 1
 MOST_BLOCKS = 256  # This is about a square kilometre, and takes a few seconds to compare.
 
 # The records of some runs, which are all of one file and one block.

@@ -83,12 +83,8 @@ def _islands(valued: np.ndarray, cell_m: float) -> np.ndarray:
     """The small patches that have blanks all round them."""
     largest_px = min(LARGEST_ISLAND_M2 / cell_m**2, valued.size / 4)
     rim_px = int(largest_px / sum(valued.shape)) + 1  # What touches the window's edge joins this large rim.
-    return (
-        valued
-        & ~larger_than(np.pad(valued, rim_px, constant_values=True), largest_px)[
-            rim_px:-rim_px, rim_px:-rim_px
-        ]
-    )
+    is_large = larger_than(np.pad(valued, rim_px, constant_values=True), largest_px)
+    return valued & ~is_large[rim_px:-rim_px, rim_px:-rim_px]
 
 
 def _slopes_to_zero(surface: np.ndarray, valued: np.ndarray, cell_m: float) -> np.ndarray:

@@ -20,10 +20,8 @@ HALF_BUILDING_PX = 3  # half the least width of a building; lorries, walls and h
 LEAST_BUILDING_M2 = 10
 # A patch with roof this near on both sides, that rises no further above it, is a terrace or plant.
 ENCLOSED_PX, ENCLOSED_RISE_M = 6, 1.0
-OVERHANG_M, OVERHANG_PX = (
-    0.3,
-    4,
-)  # Split pulses this far above a roof, and this near a crown, are its branches.
+# Split pulses this far above a roof, and this near a crown, are its branches.
+OVERHANG_M, OVERHANG_PX = 0.3, 4
 LEAFY_SHARE = 1 / 3  # More of the pulses than this split in foliage.
 SPARSE = 0.7  # with fewer of the cells filled, pulses often miss a leafless crown altogether
 VARIED_RETURNS, FLAT_M = 0.3, 0.4  # standard deviations, for the AutoGeoLabel-style rules
@@ -45,11 +43,13 @@ def geometry(cells: Cells, roofs: Roofs, tree_height_m: float) -> np.ndarray:
     branches = (
         ~roofs.on_top & (_rise(top, roofs.on_top, 2.3) > OVERHANG_M) & (blur(cells.split, 1) > LEAFY_SHARE)
     )
-    building &= ~joined_to(opening(high & ~building, 2), building & branches, OVERHANG_PX)
+    overhanging = joined_to(opening(high & ~building, 2), building & branches, OVERHANG_PX)
+    building &= ~overhanging
 
     rest = high & ~building
     building |= rest & dilate(building, 2.3) & ~dilate(opening(rest, 1.5), 1)  # gutters, balconies, walls
-    made = dilate(blur(votes, 1.5) > 0.5, 2)  # too narrow for a building, and too flat for a tree
+    # What is too narrow for a building, and too flat for a tree, is neither.
+    made = dilate(blur(votes, 1.5) > 0.5, 2) & ~overhanging
     return classes_of(
         building, crowns_of(cells, (height > tree_height_m) & cells.covered & ~building & ~made)
     )

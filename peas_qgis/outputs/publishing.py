@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 
 from ..errors import InputError, writing
-from ..geo.passthrough import copy_features
 from ..geo.tables import open_tables
 from ..progress import log
 from ..tools.source import Source
@@ -57,6 +56,7 @@ def _with_final_tables(draft: Path, target: Target) -> Path:
             for table in tables.layers():
                 tables.record_digest(table)
         return draft
+
     renamed = draft.with_name(f"renamed-{draft.name}")
     _add_tables(draft, renamed, target)
     return renamed
@@ -85,6 +85,8 @@ def _merge(draft: Path, target: Target) -> None:
 
 
 def _add_tables(draft: Path, path: Path, target: Target) -> None:
+    from ..geo.passthrough import copy_features  # Tools that write only rasters run without pyogrio.
+
     with open_tables(draft) as drafted:
         for name in drafted.layers():
             table = target.tables[name]

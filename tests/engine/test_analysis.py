@@ -38,12 +38,8 @@ def test_reference_polygons_in_any_crs_with_untidy_names(tmp_path):
     true = save_layer(
         tmp_path / "true.gpkg", [box(0, 0, 10, 20), box(10, 0, 10, 20)], DEGREES, Kind=[" Tree", "BUILDING "]
     )
-    assert (
-        peas.assess_map(map=mapped, reference=true, class_field="kind", class_names="1=tree,2=building")[
-            "miou"
-        ]
-        == 1
-    )
+    result = peas.assess_map(map=mapped, reference=true, class_field="kind", class_names="1=tree,2=building")
+    assert result["miou"] == 1
 
 
 def test_a_shift_is_measured_and_is_not_change(town, tmp_path):

@@ -56,6 +56,15 @@ def test_the_true_order_of_real_imagery_is_named(data, tmp_path, place, order):
         opened(save_raster(tmp_path / "a.tif", image, 0.6))
 
 
+@pytest.mark.parametrize("west_px", range(0, 1200, 200))
+def test_the_order_is_judged_as_well_in_an_image_that_is_mostly_collar(town, tmp_path, west_px):
+    image = np.zeros((4, 2400, 2400), np.uint8)
+    image[:, :1200, 1000:1200] = pixels(town / "imagery.tif")[..., west_px : west_px + 200]
+    assert opened(save_raster(tmp_path / "a.tif", image[:3], 0.25)).names == RGB
+    with pytest.raises(peas.InputError, match="Set `bands` to nir,red,green,blue or"):
+        opened(save_raster(tmp_path / "b.tif", arranged(image, "nir,red,green,blue"), 0.25))
+
+
 def test_no_real_image_in_the_usual_order_is_refused(data, tmp_path):
     paths = [*data.glob("landcover/**/imagery.tif"), *data.glob("trees/**/imagery*.tif")]
     paths += [*data.glob("cars/test/*/imagery.tif"), *data.glob("cars/unlabelled/*cm.tif")]

@@ -1,5 +1,6 @@
 """What changes at the size of a city: wide files, long layers, endless patches and batches of rows."""
 
+import json
 import struct
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from peas_qgis.analysis.matching import match
 from peas_qgis.cars.boxes import corners, suppress
 from peas_qgis.cars.detector import load_detector_model
 from peas_qgis.cars.lessons import MOST_SHEETS, SHEET_PX, _choose_tiles
-from peas_qgis.geo.classes import ClassRaster
+from peas_qgis.geo.classes import STANDARD, ClassRaster
 from peas_qgis.geo.geopackage import write_layer
 from peas_qgis.geo.grid import Grid
 from peas_qgis.geo.imagery import open_imagery
@@ -90,7 +91,9 @@ def test_ground_where_a_vrt_has_no_tile_is_neither_scanned_nor_mapped(tmp_path):
     )
     assert peas.detect_cars(imagery=vrt, output=tmp_path / "cars.gpkg")["scanned_m2"] == 8 * 50**2
     fields = features(peas.summarise_zones(zones=zones, map=vrt, output=tmp_path / "b.gpkg")["output"]).fields
-    assert (fields["other_m2"], fields["tree_m2"]) == (0, pytest.approx(8 * 50**2))
+    assert {name: fields[name][0] for name in fields if name.endswith("_m2")} == {
+        "class_1_m2": pytest.approx(8 * 50**2)
+    }
 
 
 def test_a_huge_files_collar_is_found_and_costs_nothing_away_from_it(tmp_path):
@@ -108,7 +111,7 @@ def test_a_lone_point_on_the_edge_between_two_cells_is_assessed(tmp_path):
     corner = rasterio.transform.from_origin(WEST, 4_800_000, 0.2, 0.2)
     mapped = save_raster(tmp_path / "a.tif", np.ones((50, 50), np.uint8), transform=corner)
     points = save_layer(tmp_path / "a.gpkg", [shapely.Point(WEST + 1, 4_799_999.4)], **{"class": ["tree"]})
-    assert peas.assess_map(map=mapped, reference=points)["accuracy"] == 1
+    assert peas.assess_map(map=mapped, reference=points, class_names="1=tree")["accuracy"] == 1
 
 
 def test_ground_between_distant_districts_takes_no_room_in_the_output(tmp_path):
@@ -125,22 +128,22 @@ def test_ground_between_distant_districts_takes_no_room_in_the_output(tmp_path):
 
 @pytest.mark.parametrize("change", ["values", "values behind two VRTs", "world file"])
 def test_a_raster_that_changes_between_two_runs_is_read_afresh(tmp_path, change):
-    def tree_m2():
+    def class_m2():
         result = peas.summarise_zones(zones=zones, map=f"{path}|crs=EPSG:32631", output=tmp_path / "out.gpkg")
         fields = features(result["output"]).fields
-        return fields.get("tree_m2", fields.get("class_7_m2"))[0]
+        return fields.get("class_1_m2", fields.get("class_7_m2"))[0]
 
     zones, codes = save_layer(tmp_path / "zones.gpkg", [box(0, 0, 10, 10)]), np.ones((10, 10), np.uint8)
     path = tile = save_raster(tmp_path / "tile.tif", codes, profile="baseline", tfw=True, crs=None)
     (tmp_path / "tile.tif.aux.xml").unlink(missing_ok=True)
     if "VRT" in change:
         path = mosaic_vrt(tmp_path / "outer.vrt", 10, {vrt_of(tile): (0, 0, 10)})
-    assert tree_m2() == 25
+    assert class_m2() == 25
     if change == "world file":
         (tmp_path / "tile.tfw").write_text(f"1\n0\n0\n-1\n{WEST + 0.5}\n{NORTH - 0.5}\n")
     else:
         save_raster(tile, np.triu(7 * codes))
-    assert tree_m2() == pytest.approx(100 if change == "world file" else 55 / 4)
+    assert class_m2() == pytest.approx(100 if change == "world file" else 55 / 4)
 
 
 def test_rows_of_a_batch_decode_a_point_cloud_once_unless_it_changes(town, tmp_path):
@@ -214,7 +217,9 @@ def test_duplicates_are_suppressed_as_if_one_box_at_a_time(seed, count):
 
 
 def polygons_of(codes, folder, *tile_px):
-    mapped = ClassRaster(Source(str(save_raster(folder / "map.tif", codes))))
+    mapped = ClassRaster(
+        Source(str(save_raster(folder / "map.tif", codes, tags={"CLASSES": json.dumps(STANDARD)})))
+    )
     (folder / "map.gpkg").unlink(missing_ok=True)
     write_polygons(mapped, Region(mapped.grid, mapped.mosaic.footprint), folder / "map.gpkg", {}, *tile_px)
     return features(folder / "map.gpkg").geometries

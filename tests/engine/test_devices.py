@@ -76,7 +76,7 @@ def test_a_gpu_that_cannot_be_used_is_reported_with_the_reason():
 
 
 def test_the_gpu_benchmark_runs_without_pyogrio_and_sahi():
-    code = "import runpy, sys; sys.modules.update(pyogrio=None, sahi=None)\n"
+    code = "import runpy, sys; sys.modules.update(pyogrio=None, pyarrow=None, sahi=None)\n"
     code += "runpy.run_module('benchmarks.gpu', run_name='__main__')"
     done = subprocess.run(
         [sys.executable, "-c", code, "--cpu"],

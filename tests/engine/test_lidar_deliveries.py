@@ -125,6 +125,7 @@ def test_a_vpz_is_read_and_a_tile_that_it_misses_is_named(tmp_path, label, clean
 
 
 def test_a_vpc_of_addresses_is_refused_without_quoting_them(tmp_path, label):
+    # pragma: allowlist nextline secret
     (tmp_path / "remote.vpc").write_text(index("https://me:hunter2@tiles.invalid/a.copc.laz?sig=hunter3"))
     with pytest.raises(peas.InputError, match="addresses are not read") as refusal:
         label(tmp_path / "remote.vpc")

@@ -50,6 +50,7 @@ def signed(town, tmp_path_factory):
     server = context.Process(target=serve, args=[image.read_bytes(), ports := context.Queue()], daemon=True)
     server.start()
     host = f"127.0.0.1:{ports.get()}"
+    # pragma: allowlist nextline secret
     yield lambda name: f"http://me:SECRET@{host}/SECRET/{name}?sv=1&sig=SECRET/SECRET%3D"
     server.kill()
 
@@ -77,6 +78,7 @@ def test_an_address_where_a_file_is_needed_is_called_one(signed, town, tmp_path)
 @pytest.mark.parametrize(
     ("private", "public"),
     [
+        # pragma: allowlist nextline secret
         ("PG:dbname=city password='a b' table=ortho", "PG:dbname=city password=… table=ortho"),
         ("/vsicurl?header.Key=k&url=https%3A%2F%2Fhost%2Fa.tif", "/vsicurl?…"),
         ("No answer at tls://me:p@ss@head:8786. Check it?", "No answer at tls://head:8786. Check it?"),

@@ -218,7 +218,7 @@ def test_a_blank_tile_is_unscanned_ground(run, url):
     ("mood", "extent", "cause"),
     [
         ("broken", EXTENT, "Aerial answered with HTTP 503"),
-        ("good", None, "needs an AREA"),
+        ("good", None, "needs an 'Area' or an 'Extent'"),
         ("good", "3,4,45,46 [EPSG:4326]", "the limit is 20,000"),
     ],
 )
