@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def find_code(name: str, names: dict[int, str]) -> int | None:
 
 
 def _words(name: str) -> list[str]:
-    return name.casefold().replace("_", " ").split()
+    return normalize("NFKC", name).casefold().replace("_", " ").split()
 
 
 def _is_same_word(first: str, second: str) -> bool:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 import shapely
@@ -77,7 +78,7 @@ class Layer:
         texts = (
             "" if v is None or v != v else f"{v:.15g}" if isinstance(v, float) else str(v) for v in values
         )
-        labels = [" ".join(text.casefold().split()) for text in texts]
+        labels = [" ".join(normalize("NFKC", text).casefold().split()) for text in texts]
         if any("\N{REPLACEMENT CHARACTER}" in label for label in set(labels)):
             raise not_utf8(self.name)
         return np.array(labels, object)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import numpy as np
 import shapely
@@ -77,7 +78,7 @@ def _cells(column: "pa.Array") -> list[str]:
 
 def _number(cell: str, grouping: set[str], column: str, source: Source) -> float:
     """Spreadsheets write 563,700.5 or 563 700,5 or 563.700,5."""
-    digits = "".join(cell.split()).replace("\N{MINUS SIGN}", "-")
+    digits = "".join(normalize("NFKC", cell).split()).replace("\N{MINUS SIGN}", "-")
     for mark in grouping:
         digits = re.sub(rf"[{mark}](?=\d{{3}}(\D|$))", "", digits)
     try:

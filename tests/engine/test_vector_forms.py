@@ -136,11 +136,7 @@ def test_a_capacity_may_have_its_thousands_marked(tmp_path):
 
 
 def test_a_word_that_is_no_colour_counts_as_none(count, tmp_path):
-    words = ["n/a", "van", "Dark-Blue", "silver grey", "orange", "other", "coloured"]
+    words = ["n/a", "van", "Dark-Blue", "\uff42lue", "silver grey", "orange", "other", "coloured"]
     cars = save_layer(tmp_path / "a.gpkg", [shapely.Point(PLACES[0])] * len(words), colour=words)
-    assert [count(cars, field)[0] for field in ("cars", "cars_blue", "cars_grey", "cars_other")] == [
-        7,
-        1,
-        1,
-        2,
-    ]
+    expected = {"cars": 8, "cars_blue": 2, "cars_grey": 1, "cars_other": 2}
+    assert {field: count(cars, field)[0] for field in expected} == expected
