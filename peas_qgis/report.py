@@ -19,7 +19,8 @@ STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
        max-width: 56em; margin: 2em auto; padding: 0 1em }
 h1 { font-size: 1.6em } h2 { font-size: 1.15em; margin-top: 1.8em }
-table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
+table { border-collapse: collapse; margin: 1em 0; display: block; overflow-x: auto }
+img { max-width: 100% }
 td, th { padding: .25em .9em; border-bottom: 1px solid #ddd; text-align: right }
 td:first-child, th:first-child { text-align: left } th { border-bottom: 2px solid #999 }
 figure { margin: 1em 0 } figcaption, footer { color: #666; font-size: .9em }

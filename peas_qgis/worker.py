@@ -1,7 +1,8 @@
 """The engine as QGIS runs it: jobs in on standard input, and messages out, one JSON object a line.
 
-A job is {"tool", "arguments"}. The answers are any number of {"progress"}, {"info"} and {"warning"},
-then one {"result"} or {"error"}. The worker ends when its input closes, even in the middle of a job.
+A job is {"tool", "arguments"}, or {"tool", "outputs"} to ask only whether those could be written. The answers
+are any number of {"progress"}, {"info"} and {"warning"}, then one {"result"} or {"error"}. The worker ends
+when its input closes, even in the middle of a job.
 """
 
 import json
@@ -16,7 +17,7 @@ from .folders import clear_abandoned
 from .progress import log
 from .run import run
 from .tools import TOOLS
-from .tools.privacy import bug_report
+from .tools.privacy import bug_report, keeping_secrets
 
 
 class Channel(logging.Handler):
@@ -50,7 +51,7 @@ def main() -> None:
     while True:
         job = json.loads(jobs.get())
         try:
-            channel.send(result=run(TOOLS[job["tool"]], job["arguments"]))
+            channel.send(result=_work(job))
         except (InputError, OSError) as error:
             channel.send(error=str(error))
         except MemoryError:
@@ -61,6 +62,17 @@ def main() -> None:
             )
         except Exception:
             channel.send(error=bug_report())
+
+
+def _work(job: dict[str, Any]) -> dict[str, Any]:
+    tool = TOOLS[job["tool"]]
+    if "outputs" not in job:
+        return run(tool, job["arguments"])
+    from .outputs.targets import check_outputs  # It needs libraries, and a missing one must be told as such.
+
+    with keeping_secrets({}):
+        check_outputs(tool, job["outputs"])
+    return {}
 
 
 def _listen(requests: TextIO, jobs: "queue.Queue[str]") -> None:

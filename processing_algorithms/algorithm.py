@@ -13,14 +13,16 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
+from ..peas_qgis.tools.privacy import redact, remember_secrets
 from ..peas_qgis.tools.spec import Kind, Tool
 from .arguments import engine_output, read_argument
 from .definitions import destination_text, is_empty
 from .engine import run_job
 from .layers import Export
 from .parameters import define, missing_dataset
+from .reruns import EditWatch, LoadedLayer, find_loaded, refresh, refuse_exported_inputs
 from .resources import icon, tr
-from .results import LoadedLayer, Written, find_loaded, load_as, refresh
+from .results import Written, load_as
 
 
 class ToolAlgorithm(QgsProcessingAlgorithm):
@@ -30,6 +32,7 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         self.inputs: dict[str, Any] = {}
         self.loaded: dict[str, list[LoadedLayer]] = {}
         self.written: dict[str, Written] = {}
+        self.watch = EditWatch()
         self.refusal = ""
 
     def createInstance(self) -> "ToolAlgorithm":
@@ -85,7 +88,9 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
     def checkParameterValues(self, values: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
         if refusal := missing_dataset(self, values):
             return False, refusal
-        return super().checkParameterValues(self._named_choices(values), context)
+        is_valid, message = super().checkParameterValues(self._named_choices(values), context)
+        remember_secrets(values)
+        return is_valid, redact(message)
 
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -99,9 +104,12 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
             self.inputs = {p.name: read_argument(self, p, values, context) for p in inputs}
             for output in self.tool.outputs if context.project() else []:
                 if destination := read_argument(self, output, values, aside):
-                    self.loaded[output.name] = find_loaded(
-                        output, engine_output(destination), context.project()
-                    )
+                    target = engine_output(destination)
+                    refuse_exported_inputs(self.inputs.values(), output, target)
+                    self.loaded[output.name] = find_loaded(output, target, context.project())
+            self.watch.follow(
+                [entry.id for found in self.loaded.values() for entry in found], context.project()
+            )
         except QgsProcessingException as error:  # raised from here, its message would not reach a script
             self.refusal = str(error)
         return True
@@ -123,10 +131,11 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         destinations = {p.name: read_argument(self, p, values, context) for p in self.tool.outputs}
         outputs = {name: engine_output(path) for name, path in destinations.items() if path}
         try:
-            result = run_job(self.tool, inputs | outputs, feedback)
+            result = run_job(self.tool, feedback, arguments=inputs | outputs)
             for output in (output for output in self.tool.outputs if output.name in result):
                 self.written[output.name] = Written.parse(output, result[output.name])
         finally:
+            self.watch.stop()
             for name, destination in destinations.items():
                 load_as(destination, self.written.get(name), context)
         return {name.upper(): value for name, value in result.items()}

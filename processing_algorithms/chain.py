@@ -1,17 +1,26 @@
 """A shipped modeler chain as an algorithm of the provider."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     Qgis,
     QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
     QgsProcessingParameterDefinition,
 )
 
-from .definitions import Features, Points, Raster
+from ..peas_qgis.tools.privacy import redact, remember_secrets
+from ..peas_qgis.tools.source import Source
+from .arguments import engine_output
+from .definitions import Features, Points, Raster, destination_text
+from .engine import run_job
 from .parameters import missing_dataset
+from .reruns import find_loaded
 from .resources import RESOURCES
 
 CHAINS = sorted((RESOURCES / "chains").glob("*.model3"))
@@ -35,7 +44,31 @@ class Chain(QgsProcessingModelAlgorithm):
     def checkParameterValues(self, values: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
         if refusal := missing_dataset(self, values):
             return False, refusal
-        return super().checkParameterValues(values, context)
+        is_valid, message = super().checkParameterValues(values, context)
+        if not is_valid:
+            remember_secrets(values)
+            return False, redact(message)
+        try:
+            for definition in self.destinationParameterDefinitions():
+                self._check_output(definition, destination_text(values.get(definition.name())), context)
+        except QgsProcessingException as error:
+            return False, str(error)
+        return True, ""
+
+    def _check_output(
+        self, definition: QgsProcessingParameterDefinition, destination: str, context: QgsProcessingContext
+    ) -> None:
+        """Refuse now what a step would refuse only when its turn came, perhaps after a long training."""
+        output = engine_output(destination)
+        if not os.path.exists(Source.parse(output).path):
+            return
+        step = self.childAlgorithm(definition.metadata()["_modelChildId"])
+        name = step.modelOutput(definition.metadata()["_modelChildOutputName"]).childOutputName().lower()
+        tool = step.algorithm().tool
+        (parameter,) = (replace(p, label=definition.description()) for p in tool.outputs if p.name == name)
+        if context.project():
+            find_loaded(parameter, output, context.project())
+        run_job(replace(tool, parameters=(parameter,)), QgsProcessingFeedback(), outputs={name: output})
 
 
 def _as_ours(definition: QgsProcessingParameterDefinition) -> QgsProcessingParameterDefinition:

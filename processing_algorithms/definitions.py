@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from qgis import core
 
-from ..peas_qgis.tools.privacy import may_hold_secret, redact
+from ..peas_qgis.tools.privacy import may_hold_secret, redact, remember_secrets
 
 
 class _Discreet:
@@ -14,11 +14,26 @@ class _Discreet:
         text: str = super().valueAsPythonString(value, context)  # type: ignore[misc]
         if not may_hold_secret(unquote(text)):
             return text
-        layer = context.getMapLayer(value) if isinstance(value, str) else value
-        return repr(layer.id() if isinstance(layer, core.QgsMapLayer) else redact(unquote(text)).strip("'"))
+        if isinstance(value, list):
+            return repr([_public_form(item, context) for item in value])
+        return repr(_public_form(value, context))
+
+
+def _public_form(value: Any, context: core.QgsProcessingContext) -> str:
+    is_selection = isinstance(value, core.QgsProcessingFeatureSourceDefinition)
+    value = value.source.staticValue() if is_selection else value
+    layer = context.getMapLayer(value) if isinstance(value, str) else value
+    if isinstance(layer, core.QgsMapLayer):
+        return layer.id()
+    remember_secrets({"value": unquote(str(value))})
+    return redact(unquote(str(value)))
 
 
 class Raster(_Discreet, core.QgsProcessingParameterRasterLayer):
+    pass
+
+
+class Rasters(_Discreet, core.QgsProcessingParameterMultipleLayers):
     pass
 
 

@@ -62,14 +62,10 @@ class Worker:
         follow(self.process.stdout, self.messages.put)
         self._listener = follow(self.process.stderr, self.last_words.append)
 
-    def run(
-        self, tool: Tool, arguments: dict[str, Any], feedback: QgsProcessingFeedback
-    ) -> dict[str, Any] | None:
+    def run(self, tool: Tool, job: dict[str, Any], feedback: QgsProcessingFeedback) -> dict[str, Any] | None:
         """The job's last message, or None if it was cancelled or the worker died."""
         with suppress(OSError):  # a worker that has died is noticed below
-            print(
-                json.dumps({"tool": tool.name, "arguments": arguments}), file=self.process.stdin, flush=True
-            )
+            print(json.dumps({"tool": tool.name, **job}), file=self.process.stdin, flush=True)
         for line in lines_until_cancelled(self.messages, feedback):
             match json.loads(line) if line.startswith("{") and line.endswith("\n") else None:
                 case {"progress": fraction}:
@@ -90,10 +86,11 @@ class Worker:
         self._listener.join(0.5)
 
 
-def run_job(tool: Tool, arguments: dict[str, Any], feedback: QgsProcessingFeedback) -> dict[str, Any]:
+def run_job(tool: Tool, feedback: QgsProcessingFeedback, **job: dict[str, Any]) -> dict[str, Any]:
+    """Give the tool's `arguments` to run it, or its `outputs` to have them checked."""
     python = find_python()
     worker = _take_idle(python) or Worker(python)
-    answer = worker.run(tool, arguments, feedback)
+    answer = worker.run(tool, job, feedback)
     if answer is None:
         worker.stop()
         if feedback.isCanceled():

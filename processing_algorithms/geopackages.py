@@ -1,11 +1,11 @@
-"""What PEAS records in a GeoPackage and QGIS does not show: a table's tags."""
+"""What PEAS records in a GeoPackage and QGIS does not show: a table's tags and its digest."""
 
 import sqlite3
 from contextlib import closing, suppress
 
 from qgis.core import QgsMapLayer, QgsProviderRegistry
 
-GDAL_TAGS = "http://gdal.org"
+from ..peas_qgis.tools.tables import DIGEST, GDAL_TAGS
 
 
 def table_of(layer: QgsMapLayer) -> tuple[str, str]:
@@ -43,4 +43,14 @@ def write_tags(path: str, table: str, tags: str) -> None:
             "INSERT INTO gpkg_metadata_reference (reference_scope, table_name, md_file_id)"
             " VALUES ('table', ?, ?)",
             [table, entry.lastrowid],
+        )
+
+
+def mark_edited(path: str, table: str) -> None:
+    """Spoil the table's digest, so that the engine will not replace it."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            "UPDATE gpkg_metadata SET metadata = 'edited' WHERE md_standard_uri = ? AND id IN"
+            " (SELECT md_file_id FROM gpkg_metadata_reference WHERE table_name = ?)",
+            [DIGEST, table],
         )

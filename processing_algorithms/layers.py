@@ -7,6 +7,8 @@ from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
+    QgsField,
+    QgsFields,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingException,
@@ -55,7 +57,10 @@ def vector_source(
     scanned = QgsVectorLayer(f"{path}|layername={scanned_table(table)}") if table else None
     return Export(
         features,
+        path,
+        table,
         _key_of(layer),
+        not (layer.isEditable() and layer.editBuffer().addedFeatures()),
         read_tags(path, table) if table else "",
         scanned.materialize(QgsFeatureRequest()) if scanned and scanned.isValid() else None,
     )
@@ -74,11 +79,10 @@ def _is_as_stored(layer: QgsVectorLayer) -> bool:
 
 
 def _key_of(layer: QgsVectorLayer) -> str | None:
-    """The field of the layer's primary key, if it can be a GeoPackage's. Unsaved features have none yet."""
+    """The field of the layer's primary key, if it can be a GeoPackage's."""
     keys = [layer.fields().at(index) for index in layer.primaryKeyAttributes()]
     is_whole_number = len(keys) == 1 and keys[0].type() in (QMetaType.Type.Int, QMetaType.Type.LongLong)
-    has_new_features = layer.isEditable() and layer.editBuffer().addedFeatures()
-    return keys[0].name() if is_whole_number and not has_new_features else None
+    return keys[0].name() if is_whole_number else None
 
 
 @dataclass
@@ -86,15 +90,18 @@ class Export:
     """Features that are edited, selected, filtered or in memory, to be written in the background."""
 
     features: QgsProcessingFeatureSource
+    path: str = ""  # where they come from
+    table: str = ""
     key: str | None = None
+    has_ids: bool = False  # Features that are not saved yet have none.
     tags: str = ""  # of a layer of ours: a sample's say what it was drawn on
     scanned: QgsVectorLayer | None = None
 
     def write(self, context: QgsProcessingContext) -> str:
         path = QgsProcessingUtils.generateTempFilename("input.gpkg", context)
-        _write_table(path, CARS, self.features, self.key, context)
+        _write_table(path, CARS, self.features, context, self.key, self.has_ids)
         if self.scanned:
-            _write_table(path, SCANNED, QgsProcessingFeatureSource(self.scanned, context), None, context)
+            _write_table(path, SCANNED, QgsProcessingFeatureSource(self.scanned, context), context)
         if self.tags:
             write_tags(path, CARS, self.tags)
         return f"{path}|title={self.features.sourceName()}"
@@ -104,13 +111,19 @@ def _write_table(
     path: str,
     table: str,
     features: QgsProcessingFeatureSource,
-    key: str | None,
     context: QgsProcessingContext,
+    key: str | None = None,
+    has_ids: bool = False,
 ) -> None:
-    fields = features.fields()
+    own = features.fields()
+    key_index = own.lookupField(key) if key and has_ids else None
+    if key_index is None:
+        key = "fid" if own.lookupField("fid") < 0 else "peas_fid"
+    # The key goes first, since QGIS's writer mixes up the values if it does not.
+    others = [index for index in range(len(own)) if index != key_index]
+    fields = QgsFields([QgsField(key, QMetaType.Type.LongLong), *map(own.at, others)])
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.layerName = table
-    key = key or ("fid" if fields.lookupField("fid") < 0 else "peas_fid")
     options.layerOptions = [f"FID={key}", "GEOMETRY_NAME=peas_geometry"]
     options.datasourceOptions = ["METADATA_TABLES=YES"]
     if os.path.exists(path):
@@ -119,10 +132,14 @@ def _write_table(
         path, fields, Qgis.WkbType.Unknown, features.sourceCrs(), context.transformContext(), options
     )
     unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # the engine mends geometries
-    if not all(map(writer.addFeature, features.getFeatures(QgsFeatureRequest(), unchecked))):
-        raise QgsProcessingException(
-            tr("{} cannot be exported: {}").format(features.sourceName(), writer.errorMessage())
-        )
+    for feature in features.getFeatures(QgsFeatureRequest(), unchecked):
+        values = feature.attributes()
+        number = feature.id() if key_index is None else values[key_index]
+        feature.setAttributes([number if has_ids else None, *(values[index] for index in others)])
+        if not writer.addFeature(feature):
+            raise QgsProcessingException(
+                tr("{} cannot be exported: {}").format(features.sourceName(), writer.errorMessage())
+            )
     del writer  # which closes the file
 
 

@@ -6,7 +6,7 @@ from qgis import core
 from qgis.core import Qgis
 
 from ..peas_qgis.tools.spec import MANY, Kind, Parameter, Tool
-from .definitions import AnyLayer, Features, GeoPackage, Imagery, Points, Raster, is_empty
+from .definitions import AnyLayer, Features, GeoPackage, Imagery, Points, Raster, Rasters, is_empty
 from .resources import tr
 
 Types = Qgis.ProcessingSourceType
@@ -30,7 +30,7 @@ def define(tool: Tool) -> list[core.QgsProcessingParameterDefinition]:
             help = "All the files in this folder and below it. The layer above is then not used."
             definitions.append(_finish(folder, help, True, False))
     if tool.name == "train-land-cover":
-        dates = core.QgsProcessingParameterMultipleLayers(DATES, tr("Imagery of other dates"), Types.Raster)
+        dates = Rasters(DATES, tr("Imagery of other dates"), Types.Raster)
         help = "More images of the same ground, so that one model maps them all alike."
         definitions.append(_finish(dates, help, True, True))
     return definitions

@@ -29,9 +29,10 @@ from ..progress import stage
 from ..report import Report
 from ..tools.job import Job, Result
 from .accuracy import report_accuracy
-from .assess_points import assess_points, sampled_strata
+from .assess_points import assess_points
 from .point_classes import true_classes
-from .sampling import read_design, write_sample
+from .sampled_ground import sampled_strata
+from .sampling import read_design, strata_within, write_sample
 from .strata import TILE_PX
 
 
@@ -54,13 +55,13 @@ def assess_map(job: Job) -> Result:
             legend = mapped.legend(area)
             if not (job.reference and legend.is_assumed):  # Or else the names are the reference's.
                 (legend,) = apply_class_names(job.class_names, map=legend, reference=None, sampled_map=None)
-            mapped = mapped.named(legend)
-            size = write_sample(job.sample, mapped, area, job.sample_size, job.seed, job.provenance)
+            strata, choices = strata_within(mapped, area), list(legend.merged()[1].values())
+            size = write_sample(job.sample, strata, area, choices, job.sample_size, job.seed, job.provenance)
         result["sample_points"] = size
         report.heading("The sample")
         report.text(
             f"It has {size} points. For each, look at the imagery and not at the map, and fill in "
-            f"the field 'class' with one of: {', '.join(mapped.names.values())}. "
+            f"the field 'class' with one of: {', '.join(choices)}. "
             "Then assess the same map with the sample as the reference."
         )
     if job.report:
@@ -69,7 +70,7 @@ def assess_map(job: Job) -> Result:
 
 
 def _against_points(job: Job, mapped: ClassRaster, points: Layer, report: Report) -> Result:
-    design = read_design(job.reference)
+    design = read_design(job.reference, points)
     sampled = ClassRaster(job.sampled_map, "sampled_map") if job.sampled_map else mapped
     wanted = sampled.mosaic.wanted(job)
     is_here = design and design.area is not None and design.area.intersects(sampled.mosaic.footprint)
@@ -83,11 +84,11 @@ def _against_points(job: Job, mapped: ClassRaster, points: Layer, report: Report
     )
     true = true_classes(points, codes, true_legend, mapped, map_legend, is_ours=design is not None)
     mapped = mapped.named(map_legend)
-    sampled = sampled.named(sampled_legend) if job.sampled_map else mapped
-    if sampled.names != mapped.names:
+    named_sampled = sampled.named(sampled_legend) if job.sampled_map else mapped
+    if named_sampled.names != mapped.names:
         raise InputError(f"{sampled} and {mapped} have different classes. Check `sampled_map`.")
-    strata, cells = sampled_strata(sampled, wanted, design, points.name)
-    return assess_points(mapped, strata, cells, points, true, report)
+    strata, cells = sampled_strata(sampled, wanted, design, points)
+    return assess_points(mapped, strata, cells, named_sampled.merging, points, true, report)
 
 
 def _against_areas(job: Job, mapped: ClassRaster, report: Report) -> Result:

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-import shapely
 
-from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.grid import Grid
 from ..geo.region import Region, no_overlap
@@ -13,54 +11,28 @@ from ..geo.vectors import Layer
 from ..progress import log
 from ..report import Report
 from ..tools.job import Result
-from ..tools.privacy import public_name
 from .accuracy import report_accuracy
 from .estimates import Estimate, StratifiedSample
-from .sampling import Design, strata_within
+from .sampled_ground import STRAY_SHARE
 from .scores import confusion
 from .strata import NEAR, STRATA, Strata, transitions_of
 
 HECTARE_M2 = 10_000
-STRAY_SHARE = 0.001  # of an area, which may lie outside the sampled ground because of rounding
-
-
-def sampled_strata(
-    sampled: ClassRaster, wanted: shapely.Geometry | None, design: Design | None, sample_name: str
-) -> tuple[Strata, np.ndarray]:
-    """The strata for which a sample can speak, and their cells. Points of the user's own have no design."""
-    sampled_area = design.area if design else None
-    if design and design.digest:
-        is_elsewhere = sampled_area is not None and not sampled_area.intersects(sampled.mosaic.footprint)
-        strata = strata_within(sampled, None if is_elsewhere else sampled_area)
-        census = strata.census()
-        if census.digest != design.digest:
-            raise _another_map(sample_name, design, sampled)
-        if wanted is None:
-            return strata, census.cells
-    elif design and design.map_name != public_name(str(sampled)):
-        raise _another_map(sample_name, design, sampled)
-    strata = strata_within(sampled, wanted)
-    ground = strata.region.outline
-    if sampled_area is not None and (ground - sampled_area).area > STRAY_SHARE * ground.area:
-        raise InputError(
-            f"{sample_name} was drawn on only part of this ground, and says nothing of the rest. "
-            "Leave `area` and `extent` empty to assess the part that was sampled."
-        )
-    return strata, strata.census().cells
-
-
-def _another_map(sample_name: str, design: Design, sampled: ClassRaster) -> InputError:
-    return InputError(
-        f"{sample_name} was drawn on the map {design.map_name}, and {sampled} is another map or has been "
-        "made again, so the points' weights would be wrong. Give the map that it was drawn on as "
-        "`sampled_map`, or draw a new sample."
-    )
 
 
 def assess_points(
-    mapped: ClassRaster, strata: Strata, cells: np.ndarray, points: Layer, true: np.ndarray, report: Report
+    mapped: ClassRaster,
+    strata: Strata,
+    cells: np.ndarray,
+    merging: np.ndarray,
+    points: Layer,
+    true: np.ndarray,
+    report: Report,
 ) -> Result:
-    """`strata` are those of the map on which the points were drawn, which has the classes of `mapped`."""
+    """`strata` are those of the map on which the points were drawn, and have these `cells`.
+
+    `merging` is a table from that map's codes to those of `mapped`, in which the `true` classes are too.
+    """
     codes, names = list(mapped.names), list(mapped.names.values())
     stratum = values_at(points, strata.region, strata.read)
     counted = (true != NODATA) & (stratum != NODATA)
@@ -68,14 +40,15 @@ def assess_points(
         raise no_overlap(mapped, points.name)
     counts = confusion(np.where(counted, stratum, STRATA), true, STRATA)[:, :NEAR]
     areas_m2 = cells * strata.region.grid.cell_m**2
-    sample = StratifiedSample(counts, areas_m2, np.arange(STRATA) % NEAR)
+    stratum_classes = merging[np.arange(STRATA) % NEAR]
+    sample = StratifiedSample(counts, areas_m2, stratum_classes)
 
     result: Result = {"assessed_m2": float(areas_m2.sum())}
     if transitions := transitions_of(mapped):
-        result["net_change_m2"] = _net_change(sample, transitions)
+        result["net_change_m2"] = _net_change(sample, transitions, merging)
         _report_net_change(report, result["net_change_m2"])
     result["area_m2"] = {name: sample.estimate(np.eye(NEAR)[code]) for code, name in mapped.names.items()}
-    _report_areas(report, result["area_m2"], areas_m2.reshape(-1, NEAR).sum(axis=0)[codes])
+    _report_areas(report, result["area_m2"], np.bincount(stratum_classes, areas_m2)[codes])
     report.text(
         f"The figures cover {areas_m2.sum() / HECTARE_M2:,.2f} ha. {counted.sum()} of the {len(points)} "
         "points have a class and lie there, and each stands for its share of that ground. The intervals "
@@ -105,12 +78,16 @@ def values_at(points: Layer, region: Region, read: Callable[[Grid], np.ndarray])
     return values
 
 
-def _net_change(sample: StratifiedSample, transitions: list[tuple[str, str]]) -> dict[str, Estimate]:
+def _net_change(
+    sample: StratifiedSample, transitions: list[tuple[str, str]], merging: np.ndarray
+) -> dict[str, Estimate]:
+    """A class is left out if its gain or loss was merged with something else, and so was not labelled."""
     estimates = {}
     for name in dict.fromkeys(before for before, _ in transitions):
         signs = np.zeros(NEAR)
         signs[: len(transitions)] = [(after == name) - (before == name) for before, after in transitions]
-        estimates[name] = sample.estimate(signs)
+        if (signs[merging] == signs).all():
+            estimates[name] = sample.estimate(signs)
     return estimates
 
 

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from ..errors import InputError
 from ..geo.classes import ClassRaster
 from ..geo.geopackage import store_style, write_layer
 from ..geo.region import all_blank, choose_region
 from ..geo.styles import choice_style
 from ..geo.vectors import Layer, read_tags
+from ..tools.privacy import public_name
 from ..tools.source import Source
 from ..tools.tables import SAMPLE
 from .strata import NEAR, STRATA, Strata
@@ -20,6 +22,8 @@ LEAST_POINTS = 2  # in a stratum, however small it is
 # Points per hectare of a change map, against those on other unchanged ground. The estimate of net change
 # is most precise when they follow the spread of the truth in each stratum (Neyman's allocation).
 CHANGE_DENSITY, NEAR_DENSITY = 3, 1.5
+# Every point names its map and that map's fingerprint in this field, which a copy in any format keeps.
+DRAWN_ON = "drawn_on"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Design:
     map_name: str
     digest: str | None = None  # of the map's strata; version 0.1 recorded none
     area: shapely.Geometry | None = None  # in the map's CRS, unless all of the map was sampled
+    is_copy: bool = False  # A copy has lost the record of its area.
 
 
 def strata_within(mapped: ClassRaster, area: shapely.Geometry | None) -> Strata:
@@ -36,31 +41,44 @@ def strata_within(mapped: ClassRaster, area: shapely.Geometry | None) -> Strata:
 
 
 def write_sample(
-    path: Path, mapped: ClassRaster, area: shapely.Geometry | None, size: int, seed: int, tags: dict[str, str]
+    path: Path,
+    strata: Strata,
+    area: shapely.Geometry | None,
+    choices: list[str],
+    size: int,
+    seed: int,
+    tags: dict[str, str],
 ) -> int:
     """Write points in random order, with nothing that tells the map's class, and say how many."""
-    strata = strata_within(mapped, area)
-    census = strata.census()
+    mapped, census = strata.mapped, strata.census()
     if not census.cells.any():
         raise all_blank(mapped)
     rng = np.random.default_rng(seed)
     sizes = allocate(census.cells, strata.is_change, size)
     places = shapely.points(rng.permutation(_draw(strata, census.tile_cells, sizes, rng)))
-    points = Layer(places, mapped.grid.crs, {"class": np.full(len(places), None)})
-    design = {"digest": census.digest, "area": shapely.to_wkb(area, hex=True)}
-    write_layer(path, SAMPLE, points, "Point", {**tags, "PEAS_SAMPLE": json.dumps(design)})
-    store_style(path, SAMPLE, choice_style("class", list(mapped.names.values())))
-    return len(points)
+    origin = f"{public_name(str(mapped))} #{census.digest}"
+    fields = {"class": np.full(len(places), None), DRAWN_ON: np.full(len(places), origin, object)}
+    area_tag = {"PEAS_SAMPLED_AREA": shapely.to_wkb(area, hex=True)} if area else {}
+    write_layer(path, SAMPLE, Layer(places, mapped.grid.crs, fields), "Point", tags | area_tag)
+    store_style(path, SAMPLE, choice_style("class", choices, hidden=DRAWN_ON))
+    return len(places)
 
 
-def read_design(sample: Source) -> Design | None:
+def read_design(sample: Source, points: Layer) -> Design | None:
     """None if the points do not come from `write_sample`."""
     tags = read_tags(sample)
-    if tags.get("PEAS_TOOL") != "assess-map":
-        return None
-    design = json.loads(tags.get("PEAS_SAMPLE", "{}"))
-    map_name = json.loads(tags["PEAS_PARAMETERS"])["map"]
-    return Design(map_name, design.get("digest"), shapely.from_wkb(design.get("area")))
+    is_original = tags.get("PEAS_TOOL") == "assess-map"
+    field = points.find(DRAWN_ON)
+    origins = set(filter(None, points.fields[field])) if field else set()
+    if len(origins) > 1:
+        raise InputError(
+            f"{sample} mixes samples of different maps or areas, whose points have different weights. "
+            "Give `reference` one of them at a time."
+        )
+    if origins:
+        map_name, _, digest = str(origins.pop()).rpartition(" #")
+        return Design(map_name, digest, shapely.from_wkb(tags.get("PEAS_SAMPLED_AREA")), not is_original)
+    return Design(json.loads(tags["PEAS_PARAMETERS"])["map"]) if is_original else None
 
 
 def allocate(cells: np.ndarray, is_change: np.ndarray, size: int) -> np.ndarray:

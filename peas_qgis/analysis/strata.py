@@ -1,7 +1,7 @@
 """The strata of a map: the parts of it within each of which a sample is drawn at random.
 
 They follow from the map alone, so a sample needs no field that would give the map's answer away.
-Each class is a stratum. On a change map, unchanged ground near mapped change is set apart, because
+Each code is a stratum. On a change map, unchanged ground near mapped change is set apart, because
 that is where missed change is most likely.
 """
 
@@ -72,7 +72,7 @@ class Strata:
         for tile, (cells, checksum) in run_tiles(self._count, self.tiles):
             counts.append(cells)
             digest.update(json.dumps([tile.column, tile.row, checksum]).encode())
-        return Census(np.array(counts), digest.hexdigest())
+        return Census(np.array(counts), digest.hexdigest()[:16])
 
     def _count(self, tile: Grid) -> tuple[np.ndarray, int]:
         strata = self.read(tile)

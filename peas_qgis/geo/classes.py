@@ -33,6 +33,7 @@ from .xy_tables import TABLE_SUFFIXES
 
 __all__ = ["BUILDING", "NODATA", "OTHER", "STANDARD", "TREE"]
 
+SAME_CODES = np.arange(NODATA + 1, dtype=np.uint8)
 SCAN_PX = 1024
 MOST_SCANNED_TILES = 64  # outside the wanted ground, in which an untagged raster's codes are looked for
 MOST_SEALED_BYTES = 2**26  # A seal is checked in memory.
@@ -61,7 +62,7 @@ class ClassRaster:
             )
         self.tags: dict[str, str] = dataset.tags()
         self._tagged = tagged_names(dataset)
-        self._merging: np.ndarray | None = None
+        self.merging = SAME_CODES  # a table from the stored codes to those that are read
 
     def __str__(self) -> str:
         return self.mosaic.name
@@ -91,13 +92,13 @@ class ClassRaster:
         """This raster with the legend's names. Codes of one name are read as the first of them."""
         raster = copy(self)
         table, raster.names = legend.merged()
-        raster._merging = table if raster.names != legend.names else None
+        raster.merging = table if raster.names != legend.names else SAME_CODES
         return raster
 
     def read(self, grid: Grid) -> np.ndarray:
         resampling = Resampling.mode if grid.cell_m > 2.5 * self.grid.cell_m else Resampling.nearest
         codes = self.mosaic.read(grid, _load_codes, np.array([NODATA], np.uint8), resampling)[0][0]
-        return codes if self._merging is None else self._merging[codes]
+        return codes if self.merging is SAME_CODES else self.merging[codes]
 
     def footprint(self, crs: CRS) -> shapely.Geometry:
         return self.mosaic.footprint_in(crs)

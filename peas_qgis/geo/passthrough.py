@@ -40,7 +40,8 @@ def copy_features(
         key = _free_name(about["fid_column"] if is_named_key else "fid", [*own, *new])
         geometry = _free_name("geom", [key, *own, *new])
         # A Shapefile's fids merely count its rows from 0, and a GeoPackage counts from 1.
-        shift = int(not is_named_key and first[0].to_pylist() == list(range(len(first))))
+        counts_rows = not is_named_key and first[0].to_pylist() == list(range(len(first)))
+        shift = int(counts_rows and not _states_ids(source))
 
         def converted() -> Iterator[pa.RecordBatch]:
             done = 0
@@ -73,6 +74,12 @@ def copy_features(
                 layer_options={"FID": key, "GEOMETRY_NAME": geometry},
                 **FORMAT,
             )
+
+
+def _states_ids(source: Source) -> bool:
+    """Whether it is GeoJSON whose features have ids. GDAL gives those just as it gives row numbers."""
+    path = Path(source.path)
+    return "json" in path.suffix.lower() and path.is_file() and b'"id"' in path.read_bytes()
 
 
 def split_copy(source: Source, path: Path) -> Source:

@@ -85,12 +85,14 @@ def graduated_style(field: str, low: float, high: float) -> str:
     return tostring(root, "unicode")
 
 
-def choice_style(field: str, choices: list[str]) -> str:
+def choice_style(field: str, choices: list[str], hidden: str) -> str:
     """Points that show whether a field is filled in yet, and a form that offers the choices for it."""
     root = _root("Symbology|Fields|Forms")
     states = [("0", "to label", (255, 200, 0, 255)), ("1", "labelled", (0, 130, 200, 255))]
     _categorise(root, f'if("{field}" IS NULL, 0, 1)', states, "marker")
-    widget = _add(_add(_add(root, "fieldConfiguration"), "field", name=field), "editWidget", type="ValueMap")
+    form = _add(root, "fieldConfiguration")
+    _add(_add(form, "field", name=hidden), "editWidget", type="Hidden")
+    widget = _add(_add(form, "field", name=field), "editWidget", type="ValueMap")
     entries = _add(_add(_add(widget, "config"), "Option", type="Map"), "Option", name="map", type="List")
     for choice in choices:
         _add(_add(entries, "Option", type="Map"), "Option", name=choice, value=choice, type="QString")

@@ -6,15 +6,16 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import fromstring  # nosec B405  # expat limits the expansion of entities
 
 from ..errors import InputError
 from ..seals import SEAL_BYTES, is_intact, with_seal
+from ..tools.tables import DIGEST, GDAL_TAGS
 
 LOCK_WAIT_S = 5
-GDAL_TAGS, DIGEST = "http://gdal.org", "urn:peas:digest"  # the kinds of a table's metadata
 REGISTERS = ("gpkg_extensions", "gpkg_data_columns", "gpkg_ogr_contents", "gpkg_geometry_columns")
+FIELD_NOTES = "column_name, name, title, description, mime_type, constraint_name"
 STYLE_TABLE = """
     CREATE TABLE IF NOT EXISTS layer_styles (
         id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT, f_table_schema TEXT,
@@ -23,6 +24,13 @@ STYLE_TABLE = """
     INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
         VALUES ('layer_styles', 'attributes', 'layer_styles', 0);
 """
+
+
+class Notes(NamedTuple):
+    """Rows that describe a table, and rows that describe its fields."""
+
+    table: list[tuple[Any, ...]]
+    fields: list[tuple[Any, ...]]
 
 
 def is_geopackage(path: Path) -> bool:
@@ -116,8 +124,26 @@ class Tables:
             [with_seal(qml.encode()).decode(), not has_default, table],
         )
 
+    def notes(self, table: str) -> Notes:
+        """A table's title and description, and its fields' aliases and comments."""
+
+        def rows(columns: str, register: str) -> list[tuple[Any, ...]]:
+            query = f"SELECT {columns} FROM {register} WHERE table_name = ? COLLATE NOCASE"  # nosec B608
+            return self._database.execute(query, [table]).fetchall() if self.exists(register) else []
+
+        return Notes(rows("identifier, description", "gpkg_contents"), rows(FIELD_NOTES, "gpkg_data_columns"))
+
+    def restore_notes(self, table: str, notes: Notes) -> None:
+        for row in notes.table:
+            query = "UPDATE gpkg_contents SET identifier = ?, description = ? WHERE table_name = ?"
+            self._database.execute(query, [*row, table])
+        fields = self._column("SELECT name FROM pragma_table_info(?)", table)
+        for row in (row for row in notes.fields if row[0] in fields):
+            query = f"REPLACE INTO gpkg_data_columns ({FIELD_NOTES}, table_name) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            self._database.execute(query, [*row, table])
+
     def drop(self, table: str) -> None:
-        """Remove a table of features if there is one, but not the styles and notes that a user gave it."""
+        """Remove a table of features if there is one, but not the styles and metadata that a user gave it."""
         query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE"
         for geometry in self._column(query, table) if self.exists(table) else []:
             self._database.execute(f"DROP TABLE {_quoted(table)}")

@@ -9,17 +9,20 @@ from ..errors import InputError, writing
 from ..geo.tables import open_tables
 from ..progress import log
 from ..tools.source import Source
+from .edits import has_our_style
 from .targets import Target, refuse_edited, refuse_edited_tables
-
-STALE = (".aux.xml", ".ovr", "-wal", "-shm")  # an earlier file's statistics, pyramids and journal
 
 
 def publish(draft: Path, target: Target) -> str:
     """Give a draft its real name, and say where it is. A long run's target may be in use or edited by now."""
     try:
         return _put(draft, target)
-    except (PermissionError, InputError) as error:
-        cause = "is in use" if isinstance(error, PermissionError) else "was edited during the run"
+    except (OSError, InputError) as error:
+        cause = (
+            "was edited during the run"
+            if isinstance(error, InputError)
+            else "is in use or cannot be replaced"
+        )
         where = _put(draft, replace(target, path=_free_name(target.path)))
         log.warning(f"{target.path} {cause}, so it was left as it is. The result is in {where}.")
         return where
@@ -28,25 +31,29 @@ def publish(draft: Path, target: Target) -> str:
 def _put(draft: Path, target: Target) -> str:
     if not target.table:
         refuse_edited(target)
-        _move(draft, target.path)
+        _move(draft, target)
         return str(target.path)
     with writing(sqlite3.Error):
         if target.is_shared:
             _merge(draft, target)
         else:
-            _move(_with_final_tables(draft, target), target.path)
+            _move(_with_final_tables(draft, target), target)
     with open_tables(target.path) as tables:
         is_alone = set(tables.layers()) <= set(target.tables)
     return str(target.path) if is_alone else f"{target.path}|layername={target.table}"
 
 
-def _move(draft: Path, path: Path) -> None:
-    style = draft.with_suffix(".qml")
-    draft.replace(path)
-    if style.exists():
-        style.replace(path.with_suffix(".qml"))
-    for ending in STALE:
-        Path(f"{path}{ending}").unlink(missing_ok=True)
+def _move(draft: Path, target: Target) -> None:
+    """All that can be refused comes first, so that the draft is still there to be put elsewhere."""
+    target.probe_files()
+    for file in target.stale_files:
+        file.unlink(missing_ok=True)
+    draft.replace(target.path)
+    style = target.path.with_suffix(".qml")
+    if target.parameter.styled:
+        draft.with_suffix(".qml").replace(style)
+    elif target.parameter.suffix == ".tif" and has_our_style(target.path):
+        style.unlink()
 
 
 def _with_final_tables(draft: Path, target: Target) -> Path:
@@ -75,9 +82,13 @@ def _merge(draft: Path, target: Target) -> None:
             with open_tables(merged) as copy:
                 live.copy_to(copy)
                 refuse_edited_tables(target, copy)
-                for table in target.tables.values():
+                notes = {table: copy.notes(table) for table in target.tables.values()}
+                for table in notes:
                     copy.drop(table)
             _add_tables(draft, merged, target)
+            with open_tables(merged) as copy:
+                for table, note in notes.items():
+                    copy.restore_notes(table, note)
             if live.version() == version:  # or else someone saved an edit meanwhile
                 break
         with open_tables(merged) as copy:

@@ -15,7 +15,7 @@ from ..tools.privacy import public_name
 from ..tools.source import Source
 from ..tools.spec import SUFFIXES, Kind, Parameter, Tool
 from ..tools.tables import CARS, scanned_table
-from .edits import is_painted, is_restyled
+from .edits import is_annotated, is_painted, is_restyled
 
 TABLE_NAME = re.compile(r"(?!gpkg|sqlite_|rtree_|layer_styles$)\w[^|]*", re.IGNORECASE)
 
@@ -41,6 +41,17 @@ class Target:
         """Whether the output joins the other tables of a GeoPackage, rather than replacing a file."""
         return bool(self.table) and is_geopackage(self.path)
 
+    @property
+    def stale_files(self) -> list[Path]:
+        """The statistics, pyramids and journal of an earlier file here."""
+        return [Path(f"{self.path}{ending}") for ending in (".aux.xml", ".ovr", "-wal", "-shm")]
+
+    def probe_files(self) -> None:
+        """Raise PermissionError if a file that the output replaces is open, as Windows does not allow."""
+        style = [self.path.with_suffix(".qml")] if self.parameter.styled else []
+        for file in filter(Path.exists, [self.path, *style, *self.stale_files]):
+            file.replace(file)  # changes nothing
+
     def refusal(self, cause: str, remedy: str = "") -> InputError:
         elsewhere = f"give `{self.parameter.name}` another path"
         if self.table:
@@ -63,6 +74,14 @@ def choose_targets(tool: Tool, values: dict[str, Any]) -> dict[str, Target]:
     return targets
 
 
+def check_outputs(tool: Tool, paths: dict[str, str]) -> None:
+    """Refuse these outputs as a run would, for a chain that must know before its first step."""
+    for parameter in (parameter for parameter in tool.outputs if parameter.name in paths):
+        target = _place(parameter, Source.parse(paths[parameter.name]))
+        refuse_edited(target)
+        _refuse_locked(target)
+
+
 def refuse_edited(target: Target) -> None:
     """Refuse to replace anything that a user has typed, drawn or styled."""
     if target.is_shared:
@@ -72,6 +91,8 @@ def refuse_edited(target: Target) -> None:
         remedy = "Delete it if you no longer need it"
         if is_painted(target.path):
             raise target.refusal(f"{target.path} has been edited since PEAS made it", remedy)
+        if is_annotated(target.path):
+            raise target.refusal(f"{target.path}.aux.xml holds an attribute table or names", remedy)
         if target.parameter.styled and is_restyled(target.path):
             style = target.path.with_suffix(".qml")
             raise target.refusal(f"{style} holds a style that PEAS did not write", remedy)
@@ -105,7 +126,21 @@ def _place(parameter: Parameter, wanted: Source) -> Target:
         with open_tables(path) as tables:
             while any(tables.exists(table) and not tables.is_ours(table) for table in target.tables.values()):
                 target = replace(target, table=f"peas_{target.table}")
+    if target.is_shared and parameter.table == CARS:
+        _refuse_shared_ground(target)
     return target
+
+
+def _refuse_shared_ground(target: Target) -> None:
+    """The tables north and north_cars would both keep their ground in north_scanned."""
+    ground = scanned_table(target.table).casefold()
+    with open_tables(target.path) as tables:
+        for table in tables.layers() if tables.exists(ground) else []:
+            is_rival = (
+                scanned_table(table).casefold() == ground and table.casefold() != target.table.casefold()
+            )
+            if is_rival and tables.parameters(table) == tables.parameters(ground):
+                raise target.refusal(f"The layer '{ground}' in {target.path} goes with '{table}'")
 
 
 def _refuse_inputs(target: Target, tool: Tool, values: dict[str, Any]) -> None:
@@ -165,8 +200,8 @@ def _refuse_locked(target: Target) -> None:
         if target.is_shared:
             with open_tables(path) as tables:
                 tables.probe()
-        elif path.exists():
-            path.replace(path)  # changes nothing, but Windows refuses it if the file is open
+        else:
+            target.probe_files()
     except PermissionError as error:
         remedy = "Remove its layer from QGIS and close it in other programs"
         raise target.refusal(f"{path} is in use", remedy) from error

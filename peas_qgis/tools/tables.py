@@ -2,6 +2,7 @@
 
 CARS, ZONES, SAMPLE, ERRORS, LAND_COVER = "cars", "zones", "sample", "errors", "land_cover"
 SCANNED = "scanned"
+GDAL_TAGS, DIGEST = "http://gdal.org", "urn:peas:digest"  # the kinds of a table's metadata
 
 
 def scanned_table(cars_table: str) -> str:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyogrio
 import pytest
 import shapely
 from files import NORTH, WEST, box, edit, extent, features, pixels, save_layer, save_raster
@@ -94,7 +95,7 @@ def test_a_blind_sample_once_filled_gives_the_net_change_first(town, tmp_path):
     before, after = town / "truth.tif", town / "truth_later.tif"
     change = peas.map_change(before=before, after=after, sliver_width=0, output=tmp_path / "change.tif")
     sample = features(peas.assess_map(map=change["output"], sample=tmp_path / "sample.gpkg")["sample"])
-    assert list(sample.fields) == ["class"]
+    assert {name: len(set(values)) for name, values in sample.fields.items()} == {"class": 1, "drawn_on": 1}
     with pytest.raises(peas.InputError, match="No point .* has a class yet"):
         peas.assess_map(map=change["output"], reference=tmp_path / "sample.gpkg")
     pairs = zip(NAMES[values_at(before, sample)], NAMES[values_at(after, sample)], strict=True)
@@ -135,6 +136,56 @@ def test_a_sample_of_a_district_speaks_for_that_district_or_part_of_it(town, tmp
         assert (result["assessed_m2"], result["area_m2"]["tree"][0]) == (100 * height_m, trees_m2)
     with pytest.raises(peas.InputError, match="drawn on only part of this ground"):
         peas.assess_map(map=mapped, reference=sample, extent=extent(0, 0, 300, 300))
+
+
+def copy_of(sample, path):
+    layer = features(sample)
+    shapes, columns = shapely.to_wkb(layer.geometries), list(layer.fields.values())
+    pyogrio.raw.write(
+        path, shapes, columns, list(layer.fields), geometry_type="Point", crs=layer.crs.to_wkt()
+    )
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "geojson", "shp"])
+def test_a_copy_of_a_sample_still_knows_its_map_and_asks_for_its_area(town, tmp_path, suffix):
+    mapped, district = town / "truth.tif", extent(0, 0, 100, 200)
+    whole = copy_of(labelled_sample(town, mapped, tmp_path / "s.gpkg"), tmp_path / f"whole.{suffix}")
+    assert peas.assess_map(map=mapped, reference=whole, extent=district)["assessed_m2"] == 20_000
+    with pytest.raises(peas.InputError, match="drawn on the map truth.tif.*`sampled_map`"):
+        peas.assess_map(map=town / "truth_later.tif", reference=whole)
+    part = labelled_sample(town, mapped, tmp_path / "t.gpkg", extent=district)
+    part = copy_of(part, tmp_path / f"part.{suffix}")
+    assert peas.assess_map(map=mapped, reference=part, extent=district)["assessed_m2"] == 20_000
+    with pytest.raises(peas.InputError, match="`area` or an `extent`, give that again"):
+        peas.assess_map(map=mapped, reference=part)
+
+
+def test_a_users_points_in_one_district_do_not_speak_for_the_town(town, tmp_path):
+    mapped, district = town / "truth.tif", extent(0, 0, 100, 200)
+    sample = features(labelled_sample(town, mapped, tmp_path / "s.gpkg", extent=district))
+    points = save_layer(tmp_path / "own.gpkg", sample.geometries, **{"class": sample.fields["class"]})
+    with pytest.raises(peas.InputError, match="span only 2.% .* Give the `area`"):
+        peas.assess_map(map=mapped, reference=points)
+    assert peas.assess_map(map=mapped, reference=points, extent=district)["accuracy"] == 1
+
+
+def test_an_answered_sample_serves_with_classes_merged_afterwards(town, tmp_path):
+    sample = labelled_sample(town, town / "truth.tif", tmp_path / "s.gpkg")
+    result = peas.assess_map(map=town / "truth.tif", reference=sample, class_names="building=other")
+    trees_m2 = (pixels(town / "truth.tif") == 1).sum() / 4
+    estimates = {name: estimate[0] for name, estimate in result["area_m2"].items()}
+    assert estimates == {"other": 300**2 - trees_m2, "tree": trees_m2}
+
+
+def test_net_change_is_left_out_for_a_class_whose_change_was_merged_with_anothers(town, tmp_path):
+    change = peas.map_change(
+        before=town / "truth.tif", after=town / "truth_later.tif", output=tmp_path / "c.tif"
+    )
+    options = {"map": change["output"], "class_names": "tree to other=loss,tree to building=loss"}
+    sample = peas.assess_map(**options, sample=tmp_path / "s.gpkg")["sample"]
+    edit(sample, "UPDATE sample SET class = 'loss'")
+    assert peas.assess_map(**options, reference=sample)["net_change_m2"].keys() == {"tree"}
 
 
 def test_a_class_with_no_labelled_point_may_be_anything(town, tmp_path, caplog):

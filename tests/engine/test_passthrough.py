@@ -76,6 +76,11 @@ def test_ids_big_integers_time_zones_and_lists_survive(through, tmp_path):
     assert about["ogr_types"][:2] == ["OFTInteger64", "OFTDateTime"]
 
 
+def test_ids_that_count_from_zero_are_not_taken_for_row_numbers(through, tmp_path):
+    copied = rows(*through(save_geojson(tmp_path / "a.geojson", [{"n": 5}, {"n": 6}], ids=[0, 1])))
+    assert [(row["fid"], row["n"]) for row in copied] == [(0, 5), (1, 6)]
+
+
 def test_fields_that_differ_only_in_letter_case_are_both_kept(through, tmp_path):
     (row,) = rows(*through(save_geojson(tmp_path / "a.geojson", [{"Name": "a", "name": "b"}])))
     assert (row["fid"], row["Name"], row["name_1"]) == (1, "a", "b")

@@ -14,7 +14,7 @@ import peas_qgis as peas
 from peas_qgis.geo.vectors import read_tags
 from peas_qgis.outputs.provenance import provenance
 from peas_qgis.tools import TOOLS
-from peas_qgis.tools.privacy import public_name, redact
+from peas_qgis.tools.privacy import keeping_secrets, public_name, redact
 from peas_qgis.tools.source import Source
 
 
@@ -90,6 +90,26 @@ def test_an_address_where_a_file_is_needed_is_called_one(signed, town, tmp_path)
 )
 def test_what_is_redacted(private, public):
     assert redact(private) == public
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "http://host/a.tif?rscd=attachment;filename*=UTF-8''b.tif&sig=SECRET",
+        "http://host/a.tif;jsessionid=SECRET",
+        "http://host/a.tif#access_token=SECRET",
+        "http://host:8080/a.tif?user=me@SECRET",
+        "/vsicurl/http://host/my maps/SECRET/a.tif?until=2026-01-01 10:00&sig=SECRET",
+        "http://me@example.org:SECRET@host/a.tif",  # pragma: allowlist secret
+    ],
+)
+def test_an_address_of_any_form_shows_only_its_host_and_its_file(address):
+    with (
+        pytest.raises(peas.InputError, match="^'.*host.*/a.tif.*' is damaged$") as caught,
+        keeping_secrets({"imagery": [address]}),
+    ):
+        raise peas.InputError(f"'{address}' is damaged")
+    assert ("SECRET" in str(caught.value), public_name(address)) == (False, "a.tif")
 
 
 def test_no_output_records_a_folder(town, trained, mapped, cars, labels):

@@ -10,6 +10,7 @@ import numpy as np
 import pyogrio
 import pytest
 import rasterio
+import rasterio.shutil
 from files import box, edit, extent, features, pixels, rows, save_layer, save_raster
 
 import peas_qgis as peas
@@ -209,6 +210,60 @@ def test_a_file_that_is_open_on_windows_is_refused_before_the_work(compare, open
     open_files.add(output)
     with refused_at_once("is in use. Remove its layer from QGIS"):
         compare(output)
+
+
+@pytest.mark.parametrize("driver", ["COG", "GTiff"])
+def test_a_map_that_was_painted_and_saved_anew_is_never_replaced(compare, tmp_path, driver):
+    compare(output := tmp_path / "change.tif")
+    painted = save_raster(tmp_path / "painted.tif", pixels(output)[:, ::-1], tags={"CLASSES": "{}"})
+    rasterio.shutil.copy(painted, output, driver)
+    with refused_at_once("change.tif has been edited"):
+        compare(output)
+
+
+def test_names_typed_beside_a_map_are_never_removed(compare, tmp_path):
+    compare(output := tmp_path / "change.tif")
+    Path(f"{output}.aux.xml").write_text(
+        '<PAMDataset><PAMRasterBand band="1"><CategoryNames><Category>Mine</Category></CategoryNames>'
+        "</PAMRasterBand></PAMDataset>"
+    )
+    with refused_at_once("change.tif.aux.xml holds an attribute table or names"):
+        compare(output)
+
+
+def test_a_layers_description_and_its_fields_aliases_survive_a_rerun(detect, tmp_path):
+    detect(output := tmp_path / "cars.gpkg", 50)
+    edit(output, "UPDATE gpkg_contents SET description = 'Tuesday' WHERE table_name = 'cars'")
+    columns = "table_name, column_name, name, title, description, mime_type, constraint_name"
+    edit(output, f"CREATE TABLE gpkg_data_columns ({columns})")
+    edit(output, "INSERT INTO gpkg_data_columns VALUES ('cars', 'colour', 'Farbe', NULL, NULL, NULL, NULL)")
+    detect(output)
+    with tables.open_tables(output) as stored:
+        notes = stored.notes("cars")
+    assert (notes.table, [row[:2] for row in notes.fields]) == ([("cars", "Tuesday")], [("colour", "Farbe")])
+
+
+def test_two_layers_of_cars_never_share_their_scanned_ground(detect, tmp_path):
+    detect(f"{tmp_path / 'a.gpkg'}|layername=north", 50)
+    with refused_at_once("'north_scanned' in .* goes with 'north'"):
+        detect(f"{tmp_path / 'a.gpkg'}|layername=north_cars")
+
+
+@pytest.mark.parametrize("name", ["change.qml", "change.tif.ovr"])
+def test_a_file_beside_the_map_that_is_opened_during_the_work_loses_no_result(
+    compare, open_files, tmp_path, name
+):
+    compare(output := tmp_path / "change.tif", "truth.tif")
+    (tmp_path / name).touch()
+    before = output.read_bytes()
+    with during_the_work(lambda: open_files.add(tmp_path / name)):
+        result = compare(output)
+    assert (result["output"], output.read_bytes()) == (str(tmp_path / "change-2.tif"), before)
+
+
+def test_a_target_that_becomes_a_folder_loses_no_result(compare, tmp_path):
+    with during_the_work((tmp_path / "change.tif").mkdir):
+        assert compare(tmp_path / "change.tif")["output"] == str(tmp_path / "change-2.tif")
 
 
 def test_a_file_opened_during_the_work_stays_and_the_result_goes_beside_it(

@@ -1,8 +1,12 @@
 """Running a tool again onto layers that are in the project, and edited there."""
 
+import json
+import socket
+
 import pytest
 from qgis import core
 from qgis.core import QgsProcessingException, QgsVectorLayer
+from qgis.PyQt.QtCore import QMetaType
 
 WEST_HALF, WHOLE = (f"500000,{east},4999800,5000000 [EPSG:32631]" for east in (500_100, 500_200))
 
@@ -154,3 +158,92 @@ def test_a_sample_with_unsaved_answers_still_knows_the_map_that_it_was_drawn_on(
     with pytest.raises(QgsProcessingException, match="^Sample was drawn on the map truth.tif.*'Map that the"):
         run("assessmap", MAP=town / "truth_later.tif", REFERENCE=sample)
     sample.rollBack()
+
+
+def test_a_rerun_keeps_all_else_that_the_user_set_on_a_layer(detect, run, town, project, tmp_path):
+    detect(tmp_path / "cars.gpkg", WEST_HALF)
+    cars = only_layer(project)
+    cars.setLabeling(core.QgsVectorLayerSimpleLabeling(core.QgsPalLayerSettings()))
+    cars.setLabelsEnabled(True)
+    cars.addExpressionField("1", core.QgsField("mine", QMetaType.Type.Int))
+    cars.setEditorWidgetSetup(1, core.QgsEditorWidgetSetup("UniqueValues", {}))
+    cars.setMapTipTemplate("tip")
+    detect(tmp_path / "cars.gpkg")
+    assert (cars.labelsEnabled(), cars.fields().names()[-1]) == (True, "mine")
+    assert (cars.editorWidgetSetup(1).type(), cars.mapTipTemplate()) == ("UniqueValues", "tip")
+
+    values = {"BEFORE": town / "truth.tif", "AFTER": town / "truth.tif", "OUTPUT": tmp_path / "change.tif"}
+    project.addMapLayer(change := core.QgsRasterLayer(run("mapchange", **values)["OUTPUT"]))
+    change.dataProvider().setUserNoDataValue(1, [core.QgsRasterRange(0, 0)])
+    run("mapchange", **values)
+    assert [hidden.min() for hidden in change.dataProvider().userNoDataValues(1)] == [0]
+
+
+def test_an_answer_that_is_typed_during_a_rerun_stays_on_its_point(run, town, project, tmp_path):
+    import processing
+
+    values = {"MAP": str(town / "truth.tif"), "SAMPLE": str(tmp_path / "sample.gpkg")}
+    run("assessmap", load=True, **values)
+    sample = only_layer(project)
+    place = sample.getFeature(1).geometry().asWkt()
+    sample.startEditing()
+    feedback = core.QgsProcessingFeedback()
+    feedback.progressChanged.connect(lambda _: sample.changeAttributeValue(1, 1, "tree"))
+    result = processing.run("peas:assessmap", values | {"SEED": 1}, feedback=feedback)
+    assert sample.commitChanges()
+    assert (sample.getFeature(1).geometry().asWkt(), sample.getFeature(1)["class"]) == (place, "tree")
+    assert result["SAMPLE"] == str(tmp_path / "sample-2.gpkg")
+
+
+def test_an_edit_that_is_discarded_after_a_rerun_does_not_stop_the_next(detect, project, tmp_path):
+    for _ in range(3):
+        detect(tmp_path / "cars.gpkg", WEST_HALF)
+        cars = only_layer(project)
+        cars.startEditing()
+        cars.deleteFeature(1)
+        assert cars.rollBack()
+
+
+def test_a_selection_of_the_output_is_an_input_too(run, town, project, tmp_path):
+    values = {"MAP": town / "truth.tif", "OUTPUT": tmp_path / "zones.gpkg"}
+    run("summarisezones", load=True, ZONES=town / "districts.geojson", **values)
+    zones = only_layer(project)
+    zones.selectByIds([1])
+    with pytest.raises(QgsProcessingException, match="is an input. Give 'Zone summary' another path"):
+        run("summarisezones", ZONES=core.QgsProcessingFeatureSourceDefinition(zones.id(), True), **values)
+
+
+@pytest.mark.parametrize("field", ["code", "fid"])
+def test_selected_features_that_have_no_key_keep_their_ids(run, town, project, tmp_path, field):
+    districts = json.loads((town / "districts.geojson").read_text())
+    for number, feature in enumerate(districts["features"]):
+        feature["id"] = 100 + number
+        feature["properties"][field] = "same"
+    (tmp_path / "wards.geojson").write_text(json.dumps(districts))
+    project.addMapLayer(wards := QgsVectorLayer(str(tmp_path / "wards.geojson")))
+    wards.selectByIds([101, 103])
+    selected = core.QgsProcessingFeatureSourceDefinition(wards.id(), True)
+    summary = run("summarisezones", ZONES=selected, MAP=town / "truth.tif", OUTPUT="TEMPORARY_OUTPUT")
+    rows = [(row.id(), row["name"], row[field]) for row in QgsVectorLayer(summary["OUTPUT"]).getFeatures()]
+    assert rows == [(101, "District 2", "same"), (103, "District 4", "same")]
+
+
+def test_a_chain_may_share_a_file_and_is_refused_before_its_first_step(run, town, project, tmp_path):
+    city = tmp_path / "city.gpkg"
+    values = {"ZONES": town / "districts.geojson", "cars": city, "cars_by_zone": city}
+    run("Car census by zone", load=True, IMAGERY=town / "imagery.tif", **values)
+    (zones,) = (layer for layer in project.mapLayers().values() if layer.source().endswith("=zones"))
+    zones.dataProvider().deleteFeatures([1])
+    with pytest.raises(QgsProcessingException, match="has been edited.* give 'Cars by zone' another path"):
+        run("Car census by zone", IMAGERY=town / "imagery_later.tif", **values)
+    assert not any(b"imagery_later" in file.read_bytes() for file in tmp_path.glob("city.gpkg*"))
+
+
+@pytest.mark.parametrize("tool", ["detectcars", "Car census by zone"])
+def test_an_address_that_cannot_be_opened_is_quoted_without_its_key(run, town, tool):
+    values = dict.fromkeys(["cars", "cars_by_zone", "OUTPUT"], "TEMPORARY_OUTPUT")
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        address = f"/vsicurl/http://127.0.0.1:{closed.getsockname()[1]}/gone.tif?sig=SECRET"
+    with pytest.raises(QgsProcessingException, match="gone.tif") as caught:
+        run(tool, IMAGERY=address, ZONES=town / "districts.geojson", **values)
+    assert "SECRET" not in str(caught.value)
