@@ -1,5 +1,6 @@
 """`assess-map`: accuracy against a raster, polygons or sampled points, and a sample to label."""
 
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -7,20 +8,11 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import (
-    NODATA,
-    STANDARD,
-    Classes,
-    ClassPolygons,
-    ClassRaster,
-    encode,
-    is_raster,
-    open_classes,
-    with_background,
-)
+from ..geo.class_layers import Classes, ClassPolygons, encode, is_raster, open_classes
+from ..geo.classes import NODATA, STANDARD, ClassRaster
 from ..geo.coverage import covered_ground
 from ..geo.grid import Grid
-from ..geo.legend import apply_class_names, find_code
+from ..geo.legend import apply_class_names, with_background
 from ..geo.pairing import pair_classes
 from ..geo.region import Region, choose_region, no_overlap
 from ..geo.tiles import run_tiles
@@ -93,7 +85,7 @@ def _against_points(job: Job, mapped: ClassRaster, points: Layer, report: Report
 
 def _against_areas(job: Job, mapped: ClassRaster, report: Report) -> Result:
     crs, wanted = mapped.grid.crs, mapped.mosaic.wanted(job)
-    reference = open_classes(job.reference, "reference", job.class_field, crs)
+    reference = open_classes(job, "reference", crs)
     shared = mapped.mosaic.footprint & reference.footprint(crs)
     if not shared.area:
         raise no_overlap(job.map, job.reference)
@@ -104,10 +96,12 @@ def _against_areas(job: Job, mapped: ClassRaster, report: Report) -> Result:
         job.class_names, map=mapped.legend(region.outline), reference=reference.legend(region.outline, crs)
     )
 
-    # A reference of one class is a layer of footprints, and says that the ground between them is not of it.
-    between = NODATA
-    if len(true_legend.merged()[1]) == 1 and find_code("other", true_legend.names) is None:
+    # A map that does not say which classes it has may have missed one altogether.
+    map_legend = replace(map_legend, is_partial=bool(map_legend.unnamed))
+    is_footprints = true_legend.is_one_class
+    if is_footprints:
         true_legend, between = with_background(true_legend)
+        reference = reference.filled(between)
         if isinstance(reference, ClassPolygons) and not job.area:
             covered = covered_ground(reference.layer.geometries, mapped.grid.unit_m)
             region = Region(region.grid, region.outline & covered)
@@ -118,17 +112,15 @@ def _against_areas(job: Job, mapped: ClassRaster, report: Report) -> Result:
     overlap = np.zeros((NODATA + 1, NODATA + 1), int)
     for _, counts in run_tiles(partial(_compare, mapped, reference, region), region.tiles(TILE_PX)):
         overlap += counts
-    blank_cells = overlap[:NODATA, NODATA].copy()
-    overlap[:NODATA, NODATA] = 0
-    overlap[:NODATA, between] += blank_cells
     if not overlap[:NODATA, :NODATA].any():
         raise no_overlap(job.map, job.reference)
 
     pairing = pair_classes(map_legend, true_legend, lambda: overlap)
     codes, names = np.array([*pairing.names])[:, None], list(pairing.names.values())
     matrix = (pairing.first == codes) @ overlap @ (pairing.second == codes).T
+    blank_cells = overlap[:NODATA, NODATA].sum()
     present = [name for name, cells in zip(names, matrix.sum(axis=0), strict=True) if cells]
-    if len(present) == 1 and present != ["other"] and (between != NODATA or blank_cells.sum() > matrix.sum()):
+    if len(present) == 1 and present != ["other"] and (is_footprints or blank_cells > matrix.sum()):
         raise InputError(
             f"On this ground {job.reference} shows nothing but '{present[0]}', so a map that called "
             "everything that would score perfectly. Give an `area` that holds other ground too."

@@ -13,9 +13,9 @@ from ..errors import InputError
 from ..geo.classes import NODATA, ClassRaster
 from ..geo.filters import dilate
 from ..geo.grid import Grid
-from ..geo.legend import apply_class_names
+from ..geo.legend import Legend, apply_class_names, with_background
 from ..geo.memory import recall
-from ..geo.pairing import Pairing, pair_classes
+from ..geo.pairing import pair_classes
 from ..geo.rasters import class_writer
 from ..geo.region import Region, choose_region, no_overlap, wanted_outline
 from ..geo.spread import spread_tiles
@@ -44,10 +44,10 @@ def map_change(job: Job) -> Result:
     with stage(0, 0.1):
         margin = (job.largest_shift + (sliver_px + 2) * grid.cell_m) / grid.unit_m
         ground = shapely.buffer(region.outline, margin, join_style="mitre")
-        pairing = _pair(before, after, job.class_names, ground, [everywhere, region])
-    classes = pairing.names
+        maps = _pair(before, after, job.class_names, ground, [everywhere, region])
+    before, after, pairing, classes = maps.before, maps.after, maps.pairing, maps.pairing.names
     with stage(0.1, 0.2):
-        shift = _shift(MapPair(before, after, pairing), everywhere, region, job.largest_shift)
+        shift = _shift(maps, everywhere, region, job.largest_shift)
 
     pairs = list(product(classes.values(), repeat=2))
     names = {code: f"{a} unchanged" if a == b else f"{a} to {b}" for code, (a, b) in enumerate(pairs)}
@@ -116,11 +116,12 @@ def _pair(
     class_names: str | None,
     ground: shapely.Geometry,
     sampled: list[Region],
-) -> Pairing:
+) -> MapPair:
     crs = sampled[0].grid.crs
     first, second = apply_class_names(
         class_names, before=before.legend(ground, crs), after=after.legend(ground, crs)
     )
+    (before, first), (after, second) = _completed(before, first), _completed(after, second)
     pairing = pair_classes(first, second, partial(_overlap, before, after, sampled))
     if pairing.as_other and (first.unnamed or second.unnamed):
         raise InputError(
@@ -133,7 +134,15 @@ def _pair(
             f"The maps have {len(pairing.names)} classes, and the limit is {MOST_CLASSES}. Merge some by "
             "giving their codes one name in `class_names`."
         )
-    return pairing
+    return MapPair(before, after, pairing)
+
+
+def _completed(mapped: ClassRaster, legend: Legend) -> tuple[ClassRaster, Legend]:
+    """In a raster of one class, nodata is the background."""
+    if not legend.is_one_class or legend.absent:
+        return mapped, legend
+    legend, between = with_background(legend)
+    return mapped.filled(between), legend
 
 
 def _overlap(before: ClassRaster, after: ClassRaster, regions: list[Region]) -> np.ndarray:

@@ -13,6 +13,7 @@ from ..geo.pairing import Pairing
 from ..geo.region import Region
 from ..geo.spread import spread_tiles
 from ..geo.tiles import run_tiles
+from ..tools.analysis import MOST_SHIFT_M
 
 SAMPLE_PX, MOST_SAMPLES = 512, 48
 LEAST_GAIN = 0.02  # of the disagreement, for a shift to be believed
@@ -21,7 +22,8 @@ LEAST_GAIN = 0.02  # of the disagreement, for a shift to be believed
 POOR_KAPPA = 0.5
 FAR_M, FAR_STEP_M, FAR_SAMPLES = 250, 2, 12
 FAR_GAIN = 0.2  # Among so many shifts, chance alone gains a few per cent.
-LEAST_EVIDENCE_M2 = 10_000  # On less ground, a tree felled and another planted look like a shift.
+JUST_BEYOND = 3  # times the limit. A shift that is on the limit is followed this far, cell by cell.
+LEAST_EVIDENCE_M2 = 5_000  # On less ground, a tree felled and another planted look like a shift.
 
 
 @dataclass(frozen=True)
@@ -45,29 +47,37 @@ def measure_shift(maps: MapPair, region: Region, largest_m: float) -> tuple[int,
     row, column = np.unravel_index(np.argmin(errors), errors.shape)
     believed = errors[row, column] < (1 - LEAST_GAIN) * errors[most_px, most_px] - 1e-5
     shift = (int(column) - most_px, int(row) - most_px) if believed else (0, 0)
-    is_on_limit = most_px in np.abs(shift)
     is_poor = errors[row, column] > (1 - POOR_KAPPA) * chance
-    if (is_on_limit or is_poor) and compared.max() * region.grid.cell_m**2 >= LEAST_EVIDENCE_M2:
-        _refuse_far_shift(maps, region, largest_m)
+    if compared.max() * region.grid.cell_m**2 >= LEAST_EVIDENCE_M2:
+        is_on_limit = believed and most_px in np.abs(shift)
+        if is_on_limit or is_poor:
+            far_step_px = max(int(FAR_STEP_M / region.grid.cell_m), 1)
+            _refuse_further_shift(maps, region, largest_m, FAR_M, far_step_px, FAR_GAIN)
+        if is_on_limit:
+            _refuse_further_shift(maps, region, largest_m, JUST_BEYOND * largest_m, 1, LEAST_GAIN)
     return shift
 
 
-def _refuse_far_shift(maps: MapPair, region: Region, largest_m: float) -> None:
-    step_px = max(int(FAR_STEP_M / region.grid.cell_m), 1)
+def _refuse_further_shift(
+    maps: MapPair, region: Region, largest_m: float, search_m: float, step_px: int, least_gain: float
+) -> None:
     step_m = step_px * region.grid.cell_m
-    steps = int(FAR_M / step_m)
+    steps = int(search_m / step_m)
     errors, compared, _ = _search(maps, region, steps, step_px, FAR_SAMPLES)
     errors[compared < compared.max() / 2] = 1  # Maps that hardly overlap may agree by luck.
     south_m, east_m = (np.indices(errors.shape) - steps) * step_m
     reach_m = np.maximum(np.abs(east_m), np.abs(south_m))
     best = np.unravel_index(np.argmin(errors), errors.shape)
-    # The steps are coarse, so a shift that is just within the limit may show just beyond it.
-    if errors[best] < (1 - FAR_GAIN) * errors[reach_m < largest_m + step_m / 2].min() - 1e-5:
+    # The steps may be coarse, so a shift that is just within the limit may show just beyond it.
+    if errors[best] < (1 - least_gain) * errors[reach_m < largest_m + step_m / 2].min() - 1e-5:
+        needed_m = np.ceil(reach_m[best] + step_m)
+        remedy = f"To remove the shift, raise `largest_shift` to {needed_m:.0f}. " * int(
+            needed_m <= MOST_SHIFT_M
+        )
         raise InputError(
             f"{maps.after} lies about {east_m[best]:z.0f} m east and {-south_m[best]:z.0f} m north of "
-            f"{maps.before}, which would pass for change. Check that each has the right CRS. To remove a "
-            f"shift of up to 50 m, raise `largest_shift` from {largest_m:g} to {reach_m[best] + step_m:.0f}; "
-            "to leave the maps where they are, set it to 0."
+            f"{maps.before}, which would pass for change. Check that each has the right CRS. {remedy}"
+            "To leave the maps where they are, set `largest_shift` to 0."
         )
 
 

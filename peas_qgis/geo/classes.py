@@ -1,19 +1,15 @@
-"""Classes on the ground, from a class raster or from polygons with a class field."""
+"""A raster of class codes: which codes it holds, and what it says that they mean."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import cv2
 import numpy as np
-import rasterio
 import shapely
 from rasterio.crs import CRS
 from rasterio.enums import Resampling
-from rasterio.errors import RasterioIOError
-from rasterio.features import rasterize
 
 from ..errors import InputError
 from ..seals import is_intact
@@ -21,37 +17,24 @@ from ..tools.source import Source
 from .categories import category_names, tagged_names
 from .crs import reproject_outline
 from .grid import Grid
-from .legend import BUILDING, NODATA, OTHER, STANDARD, TREE, Legend, find_code, legend_of
+from .legend import BUILDING, NODATA, OTHER, STANDARD, TREE, Legend, legend_of, placeholder
 from .memory import recall
 from .mosaic import Mosaic
 from .raster_files import Patch, list_files
 from .region import Region, choose_region
 from .spread import spread_tiles
 from .tiles import run_tiles
-from .vectors import Layer, read_layer
-from .xy_tables import TABLE_SUFFIXES
 
 __all__ = ["BUILDING", "NODATA", "OTHER", "STANDARD", "TREE"]
 
 SAME_CODES = np.arange(NODATA + 1, dtype=np.uint8)
+WHITE = NODATA - 1  # the code that stands for the 255 of a mask of 0 and 255
 SCAN_PX = 1024
 MOST_SCANNED_TILES = 64  # outside the wanted ground, in which an untagged raster's codes are looked for
 MOST_SEALED_BYTES = 2**26  # A seal is checked in memory.
 
 
-class Classes(Protocol):
-    def legend(self, wanted: shapely.Geometry | None = None, crs: CRS | None = None) -> Legend:
-        """What the codes mean. It has at least those on the `wanted` ground, which is in `crs`."""
-
-    def read(self, grid: Grid) -> np.ndarray:
-        """Each cell's code, or NODATA."""
-
-    def footprint(self, crs: CRS) -> shapely.Geometry: ...
-
-
 class ClassRaster:
-    """A raster of class codes."""
-
     def __init__(self, source: Source, parameter: str | None = None) -> None:
         self.mosaic = Mosaic(list_files([source]), parameter)
         self.grid = self.mosaic.grid
@@ -63,6 +46,8 @@ class ClassRaster:
         self.tags: dict[str, str] = dataset.tags()
         self._tagged = tagged_names(dataset)
         self.merging = SAME_CODES  # a table from the stored codes to those that are read
+        may_be_mask = not self._tagged and dataset.nodata != NODATA
+        self._is_white_mask = may_be_mask and self._sampled_codes() <= {OTHER, NODATA}
 
     def __str__(self) -> str:
         return self.mosaic.name
@@ -79,14 +64,17 @@ class ClassRaster:
             return legend_of(self, [], self._tagged)
         codes = self._codes_in(Region(self.grid, region.outline).tiles(SCAN_PX))
         if self._tagged:
-            return legend_of(self, codes, self._tagged)
+            return legend_of(self, codes - {NODATA}, self._tagged)
         if wanted is not None:
             # Ground elsewhere is sampled too, so that every extent of a map gets the same classes.
-            everywhere = Region(self.grid, self.mosaic.footprint)
-            codes = codes | self._codes_in(spread_tiles(everywhere, SCAN_PX, MOST_SCANNED_TILES))
+            codes = codes | self._sampled_codes()
         # A product's categories list every class that it has anywhere, and often its fill value too.
         categories = category_names(self.mosaic.open(self.mosaic.files[0]))
-        return legend_of(self, codes, {code: categories[code] for code in codes if code in categories})
+        stated = {code: categories[code] for code in codes if code in categories}
+        if self._is_white_mask and NODATA in codes:
+            stated[WHITE] = placeholder(NODATA)
+        absent = {code: name for code, name in categories.items() if code not in codes}
+        return replace(legend_of(self, codes - {NODATA}, stated), absent=absent)
 
     def named(self, legend: Legend) -> "ClassRaster":
         """This raster with the legend's names. Codes of one name are read as the first of them."""
@@ -95,13 +83,24 @@ class ClassRaster:
         raster.merging = table if raster.names != legend.names else SAME_CODES
         return raster
 
+    def filled(self, code: int) -> "ClassRaster":
+        raster = copy(self)
+        raster.merging = np.where(self.merging == NODATA, np.uint8(code), self.merging)
+        return raster
+
     def read(self, grid: Grid) -> np.ndarray:
-        resampling = Resampling.mode if grid.cell_m > 2.5 * self.grid.cell_m else Resampling.nearest
-        codes = self.mosaic.read(grid, _load_codes, np.array([NODATA], np.uint8), resampling)[0][0]
+        codes, valid = self._read_stored(grid)
+        if self._is_white_mask:
+            codes[valid & (codes == NODATA)] = WHITE
         return codes if self.merging is SAME_CODES else self.merging[codes]
 
     def footprint(self, crs: CRS) -> shapely.Geometry:
         return self.mosaic.footprint_in(crs)
+
+    def _read_stored(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        resampling = Resampling.mode if grid.cell_m > 2.5 * self.grid.cell_m else Resampling.nearest
+        codes, valid = self.mosaic.read(grid, _load_codes, np.array([NODATA], np.uint8), resampling)
+        return codes[0], valid
 
     def _is_as_we_wrote_it(self, most_bytes: int) -> bool:
         """Whether its seal shows that nobody has painted in new codes, if that is quicker than a search."""
@@ -110,11 +109,21 @@ class ClassRaster:
             return False
         return recall(("sealed", self.mosaic.version), lambda: is_intact(path.read_bytes()))
 
+    def _sampled_codes(self) -> set[int]:
+        everywhere = Region(self.grid, self.mosaic.footprint)
+        return self._codes_in(spread_tiles(everywhere, SCAN_PX, MOST_SCANNED_TILES))
+
     def _codes_in(self, tiles: list[Grid]) -> set[int]:
+        """The stored codes, which include 255 if the file does not declare that to be nodata."""
+
+        def find_codes(tile: Grid) -> list[int]:
+            codes, valid = self._read_stored(tile)
+            counts = count_codes(codes)
+            counts[NODATA] -= valid.size - np.count_nonzero(valid)
+            return np.flatnonzero(counts).tolist()
+
         known: dict[Grid, list[int]] = recall(("codes by tile", self.mosaic.version), dict)
-        unread = [tile for tile in tiles if tile not in known]
-        for tile, counts in run_tiles(lambda tile: count_codes(self.read(tile)), unread):
-            known[tile] = np.flatnonzero(counts[:NODATA]).tolist()
+        known.update(run_tiles(find_codes, [tile for tile in tiles if tile not in known]))
         return {code for tile in tiles for code in known[tile]}
 
 
@@ -135,92 +144,3 @@ def _load_codes(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
 def count_codes(codes: np.ndarray) -> np.ndarray:
     """How many of a tile's cells have each code, NODATA included."""
     return cv2.calcHist([codes], [0], None, [NODATA + 1], [0, NODATA + 1]).ravel().astype(int)
-
-
-@dataclass(frozen=True)
-class ClassPolygons:
-    """Polygons with their codes, the largest first so that small ones show. `between` fills the rest."""
-
-    own_legend: Legend
-    layer: Layer
-    codes: np.ndarray
-    index: shapely.STRtree
-    between: int = NODATA
-
-    def legend(self, wanted: shapely.Geometry | None = None, crs: CRS | None = None) -> Legend:
-        return self.own_legend
-
-    def read(self, grid: Grid) -> np.ndarray:
-        near = np.sort(self.index.query(grid.outline))
-        if not len(near):
-            return np.full(grid.shape, self.between, np.uint8)
-        shapes = zip(self.layer.geometries[near], self.codes[near].tolist(), strict=True)
-        return rasterize(shapes, grid.shape, self.between, transform=grid.transform, dtype="uint8")
-
-    def footprint(self, crs: CRS) -> shapely.Geometry:
-        return reproject_outline(
-            shapely.box(*shapely.total_bounds(self.layer.geometries)), self.layer.crs, crs
-        )
-
-
-def is_raster(source: Source) -> bool:
-    if source.path.lower().endswith(TABLE_SUFFIXES):  # GDAL would take points in rows for an XYZ grid.
-        return False
-    try:
-        with rasterio.open(source.path):
-            return source.layer is None
-    except RasterioIOError:
-        return source.path.lower().endswith((".tif", ".tiff", ".vrt")) or source.files(()) != [source]
-
-
-def open_classes(
-    source: Source,
-    parameter: str,
-    field: str | None,
-    crs: CRS,
-    background: bool = False,
-    known: dict[int, str] | None = None,
-) -> Classes:
-    """Classes for reading on grids in `crs`. With `background`, ground between polygons is "other"."""
-    if is_raster(source):
-        return ClassRaster(source, parameter)
-    layer = read_layer(source).polygons().to(crs)
-    layer = layer.take(np.argsort(-shapely.area(layer.geometries), kind="stable"))
-    codes, legend = encode(layer.labels(field), known or STANDARD, source)
-    between = NODATA
-    if background:
-        legend, between = with_background(legend)
-    return ClassPolygons(legend, layer, codes, shapely.STRtree(layer.geometries), between)
-
-
-def with_background(legend: Legend) -> tuple[Legend, int]:
-    """The legend of a layer that is complete, and the code of the ground that it leaves blank."""
-    code = find_code("other", legend.names)
-    if code is None:
-        is_mask = OTHER in legend.unnamed and len(legend.names) > 1
-        code = OTHER if is_mask else min(set(range(NODATA)) - set(legend.names))
-    names = dict(sorted((legend.names | {code: "other"}).items()))
-    return replace(legend, names=names, is_partial=False), code
-
-
-def encode(labels: np.ndarray, known: dict[int, str], source: object) -> tuple[np.ndarray, Legend]:
-    """A code for each label, and what the codes mean.
-
-    Numbers are their own codes, a name has its code among the `known` if it is one, and a blank is NODATA.
-    """
-    words = sorted(set(labels) - {""})
-    if all(word.isdecimal() and int(word) < NODATA for word in words):
-        codes = {word: int(word) for word in words}
-        legend = legend_of(source, codes.values(), {}, known)
-    else:
-        free = [code for code in range(NODATA) if code not in known]
-        if len(words) > len(free):
-            raise InputError(f"{source} has {len(words)} classes, which is too many. Check `class_field`.")
-        codes, names = {}, dict(known)
-        for word in words:
-            code = find_code(word, names)
-            codes[word] = free.pop(0) if code is None else code
-            names.setdefault(codes[word], word)
-        legend = legend_of(source, [], {code: names[code] for code in codes.values()})
-    coded = np.array([codes.get(label, NODATA) for label in labels], np.uint8)
-    return coded, replace(legend, is_partial=True)

@@ -45,7 +45,7 @@ class _Fill:
     @property
     def certain_px(self) -> float:
         """The size from which a patch is fill, wherever it lies."""
-        certain_m2 = LARGEST_ROOF_M2 if self.value else LARGEST_SHADOW_M2
+        certain_m2 = LARGEST_ROOF_M2 if self.value > 0 else LARGEST_SHADOW_M2
         return min(certain_m2 / self.cell_m**2, LARGEST_PATCH_PX)
 
     @property
@@ -131,9 +131,12 @@ def in_collar(patch: Patch, values: np.ndarray, bands: list[int], white: float, 
     corner_values = recall(key, partial(_read_corners, patch, bands))
     brightest = np.iinfo(values.dtype).max if values.dtype.kind != "f" else white
     collar = np.zeros(values.shape[1:], bool)
-    for value in dict.fromkeys([0, white, brightest]):
+    # An undeclared nodata such as -9999 is darker than any ground, and some programs fill with 254.
+    in_corners = {float(pixel.flat[0]) for pixel in corner_values.values()}
+    unusual = [value for value in in_corners if value < 0 or (value == brightest - 1 and not is_lossy)]
+    for value in dict.fromkeys([0, white, brightest, *unusual]):
         corners = [corner for corner, pixel in corner_values.items() if _is_pure(pixel, value, slack).all()]
-        if value and len(corners) == 1:  # White in a single corner may be a roof.
+        if value > 0 and len(corners) == 1:  # White in a single corner may be a roof.
             corners = []
         fill = _Fill(patch, bands, value, slack, cell_m, corners).find(values)
         if fill is not None and is_lossy:

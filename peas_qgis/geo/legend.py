@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from unicodedata import normalize
 
 import numpy as np
@@ -25,6 +25,7 @@ class Legend:
     names: dict[int, str]
     is_assumed: bool = False  # whether the names are the standard ones only because the codes are
     is_partial: bool = False  # whether a class may be missing just because nobody drew it
+    absent: dict[int, str] = field(default_factory=dict)  # classes that are named, but occur nowhere in it
 
     @property
     def unnamed(self) -> list[int]:
@@ -32,6 +33,11 @@ class Legend:
 
     def __str__(self) -> str:
         return f"{self.title} ({', '.join(dict.fromkeys(self.names.values())) or 'no classes'})"
+
+    @property
+    def is_one_class(self) -> bool:
+        """Whether it shows only where something is, as footprints or a mask on nodata do."""
+        return len(self.merged()[1]) == 1 and find_code("other", self.names) is None
 
     def merged(self) -> tuple[np.ndarray, dict[int, str]]:
         """A table that gives all the codes of one name the first of them, and the names that remain."""
@@ -75,7 +81,8 @@ def find_code(name: str, names: dict[int, str]) -> int | None:
 
 
 def _words(name: str) -> list[str]:
-    return normalize("NFKC", name).casefold().replace("_", " ").split()
+    words = normalize("NFKC", name).casefold().replace("_", " ").split()
+    return ["other"] if words == ["background"] else words
 
 
 def _is_same_word(first: str, second: str) -> bool:
@@ -97,18 +104,28 @@ def apply_class_names(text: str | None, **inputs: Legend | None) -> list[Legend]
     for parameter, legend in legends.items():
         open_codes = list(legend.names) if legend.is_assumed and not is_any_unnamed else legend.unnamed
         given: dict[int, str] = {}
+        absent = dict(legend.absent)
         for target, old, new in entries:
             if target not in (None, parameter):
                 continue
-            if old.isdecimal():
-                codes = [int(old)] if int(old) in (range(NODATA) if target else open_codes) else []
-            else:
-                codes = [code for code, name in legend.names.items() if find_code(old, {code: name}) == code]
+            codes = _codes_called(old, legend)
+            if not codes and old.isdecimal() and int(old) < NODATA:
+                if target or int(old) in open_codes:
+                    codes = [int(old)]
+                elif legend.unnamed and int(old) not in legend.names:
+                    absent[int(old)] = new
             given |= dict.fromkeys(codes, new)
-        amended.append(_with_names(legend, given) if given else legend)
+        amended.append(replace(_with_names(legend, given) if given else legend, absent=absent))
         if entries:
             log.info(f"The classes are those of {amended[-1]}")
     return amended
+
+
+def _codes_called(name: str, legend: Legend) -> list[int]:
+    """A number too large to be a code, such as CORINE's 311, is kept as a name."""
+    is_large = name.isdecimal() and int(name) >= NODATA
+    wanted = {0: placeholder(int(name)) if is_large else name}
+    return [code for code, own_name in legend.names.items() if find_code(own_name, wanted) is not None]
 
 
 def _with_names(legend: Legend, given: dict[int, str]) -> Legend:
@@ -138,3 +155,13 @@ def _usual_spelling(name: str) -> str:
     usual = dict(enumerate([*STANDARD.values(), *FINER]))
     code = find_code(name, usual)
     return name if code is None else usual[code]
+
+
+def with_background(legend: Legend) -> tuple[Legend, int]:
+    """The legend of a layer that is complete, and the code of the ground that it leaves blank."""
+    code = find_code("other", legend.names)
+    if code is None:
+        is_mask = OTHER in legend.unnamed and len(legend.names) > 1
+        code = OTHER if is_mask else min(set(range(NODATA)) - set(legend.names))
+    names = dict(sorted((legend.names | {code: "other"}).items()))
+    return replace(legend, names=names, is_partial=False), code

@@ -37,6 +37,7 @@ def pair_classes(first: Legend, second: Legend, overlap: Callable[[], np.ndarray
     if first.unnamed or second.unnamed or first.is_assumed or second.is_assumed:
         check_codes(first, second, overlap())
     first, second = _borrow_names(first, second), _borrow_names(second, first)
+    first, second = _with_absent(first, second), _with_absent(second, first)
     first_extras, second_extras = _extras(first, second), _extras(second, first)
     _check_names(first, first_extras, second, second_extras)
     first_as_other = _as_other(first_extras, second)
@@ -102,6 +103,12 @@ def _borrow_names(legend: Legend, other: Legend) -> Legend:
     return replace(legend, names=legend.names | borrowed)
 
 
+def _with_absent(legend: Legend, other: Legend) -> Legend:
+    """A class that the legend names and the other map shows is missing here, and not merely unmapped."""
+    shown = {code: name for code, name in legend.absent.items() if find_code(name, other.names) is not None}
+    return replace(legend, names=dict(sorted((shown | legend.names).items())))
+
+
 def _extras(legend: Legend, other: Legend) -> dict[int, str]:
     """The classes that the other map lacks."""
     return {code: name for code, name in legend.names.items() if find_code(name, other.names) is None}
@@ -119,7 +126,7 @@ def _check_names(
                 candidate = next(iter(others.values()))
                 raise InputError(
                     f"The classes of {first} and {second} do not pair: '{name}' may or may not be "
-                    f"'{candidate}'. Say which with `class_names`, as in {name}={candidate} or {name}=other."
+                    f"'{candidate}'. Say which with `class_names`, as in {name}={candidate}."
                 )
 
 
@@ -137,7 +144,8 @@ def _is_other(name: str) -> bool:
 
 
 def _refusal(first: Legend, second: Legend, cause: str) -> InputError:
+    is_mask = placeholder(NODATA) in (*first.names.values(), *second.names.values())
     return InputError(
         f"The classes of {first} and {second} do not pair: {cause}. Name their codes with `class_names`, "
-        "as in 1=other,2=tree,3=building."
+        f"as in {'255=building' if is_mask else '1=other,2=tree,3=building'}."
     )

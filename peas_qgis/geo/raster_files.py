@@ -24,7 +24,7 @@ from .bands import BandLayout, band_layout
 from .crs import crs_of
 from .georeferencing import placement
 from .memory import recall, version_of
-from .raster_folders import PERHAPS_TILES, Header, find_previews, list_tiles
+from .raster_folders import INDEXES, PERHAPS_TILES, Header, find_previews, list_tiles
 from .strips import WIDE_PX, Strips
 
 PALETTE_ALPHA = 4  # A palette's entries are red, green, blue and alpha.
@@ -149,7 +149,7 @@ def _headers_of_tiles(source: Source, tiles: list[Source]) -> list[Header]:
         try:
             headers.append(_read_header(tile))
         except InputError:
-            if tile == source or not tile.path.lower().endswith(PERHAPS_TILES):
+            if tile == source or not tile.path.lower().endswith((*PERHAPS_TILES, *INDEXES)):
                 raise
     if not headers:
         raise InputError(

@@ -19,8 +19,8 @@ PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif")
 IMAGES = (".tif", ".tiff", ".jp2", ".j2k", ".img", ".ntf", ".bil", ".bip", ".bsq")
 GRIDS = (".asc", ".xyz", ".flt", ".dem", ".sdat", ".grd", ".rst")
 TILES = (*PICTURES, *IMAGES, *GRIDS)
-# Beside other tiles, these are notes, indexes and results. They are tried only where there is nothing else.
-PERHAPS_TILES = (".txt", ".csv", ".vrt", ".gpkg", ".nc")
+# These may be tiles, or notes and results. An index or a table is tried only where there is nothing else.
+PERHAPS_TILES, INDEXES = (".txt", ".gpkg", ".nc"), (".csv", ".vrt")
 # Tiles are also delivered in these, which the engine's GDAL cannot read in place.
 ARCHIVES = (".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 PROPRIETARY = (".ecw", ".sid")
@@ -50,9 +50,10 @@ def list_tiles(source: Source) -> list[Source]:
     is_packed = os.path.isfile(source.path) and source.path.lower().endswith(PACKED)
     if not (os.path.isdir(source.path) or is_packed) or source.path.lower().endswith(".gpkg.zip"):
         return [source]
-    files = source.files((*TILES, *PERHAPS_TILES, *PACKED))
+    files = source.files((*TILES, *PERHAPS_TILES, *INDEXES, *PACKED))
     paths = [path for file in files for path in _unpacked_paths(file.path)]
-    tiles = _with_suffix(paths, TILES) or _with_suffix(paths, PERHAPS_TILES)
+    has_tiles = bool(_with_suffix(paths, TILES))
+    tiles = _with_suffix(paths, (*PERHAPS_TILES, *(TILES if has_tiles else INDEXES)))
     for path in paths:
         if path.lower().endswith((".zip", *ARCHIVES, *PROPRIETARY)):
             _require_readable_copy(path, tiles)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
@@ -100,7 +101,7 @@ def layer_names(source: Source) -> list[str]:
     try:
         with plain_path(source.path) as path:
             layers = pyogrio.list_layers(path)
-        if not _is_table(source):
+        if not _may_be_table(source) or all(kind for _, kind in layers):
             return [name for name, kind in layers if kind]
         headings = {name: _describe(source, name)["fields"] for name, _ in layers}
     except pyogrio.errors.DataSourceError as error:
@@ -120,13 +121,14 @@ def layer_names(source: Source) -> list[str]:
     return names
 
 
-def _is_table(source: Source) -> bool:
-    return source.path.lower().endswith(TABLE_SUFFIXES)
+def _may_be_table(source: Source) -> bool:
+    return source.path.lower().endswith((*TABLE_SUFFIXES, ".zip"))
 
 
 def _open_options(source: Source) -> dict[str, str]:
-    """Left to itself, GDAL takes a sheet's headings for data if the next row is all text."""
-    return {"HEADERS": "FORCE"} if source.path.lower().endswith((".xlsx", ".ods")) else {}
+    """Left to itself, GDAL takes headings for data if one is a number, or if the next row is all text."""
+    suffix = Path(source.path).suffix.lower()
+    return {"HEADERS": "YES" if suffix in (".csv", ".tsv") else "FORCE"} if suffix in TABLE_SUFFIXES else {}
 
 
 def _describe(source: Source, layer: str) -> dict[str, Any]:
@@ -209,7 +211,7 @@ def open_batches(
     with ExitStack() as stack:
         opening = pyogrio.raw.open_arrow(
             stack.enter_context(plain_path(source.path)), layer,
-            columns=None if _is_table(source) else fields, return_fids=with_fids,
+            columns=None if _may_be_table(source) else fields, return_fids=with_fids,
             batch_size=BATCH, use_pyarrow=True, datetime_as_string=True, **_open_options(source),
         )  # fmt: skip
         try:
@@ -228,13 +230,13 @@ def open_batches(
                 f"{source} is a table, which cannot say what CRS its coordinates are in. Name it after the "
                 "path, as in points.csv|crs=EPSG:2154, or with `crs` if all the inputs are in that CRS."
             )
-        points = (with_points(batch, about["fields"], coordinates, source) for batch in batches(reader))
+        points = (with_points(batch, coordinates, source) for batch in batches(reader))
         yield about | {"geometry_type": "Point", "crs": coordinates.crs}, points
 
 
 def not_utf8(name: object) -> InputError:
     return InputError(
-        f"The text in {name} is not UTF-8, and the file does not say what it is. "
+        f"The text in {name} is not UTF-8. "
         "Open it in QGIS with the right encoding, and save it as a GeoPackage."
     )
 

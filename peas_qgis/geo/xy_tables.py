@@ -47,19 +47,22 @@ def find_coordinates(headings: Iterable[str], has_crs: bool) -> Coordinates | No
     return None
 
 
-def with_points(
-    batch: "pa.RecordBatch", fields: list[str], coordinates: Coordinates, source: Source
-) -> "pa.RecordBatch":
+def with_points(batch: "pa.RecordBatch", coordinates: Coordinates, source: Source) -> "pa.RecordBatch":
     """The rows that are not blank, with a last column of points. A row with no coordinates has no point."""
     import pyarrow as pa
 
-    cells = {name: _cells(batch[name]) for name in fields}
+    named_cells = [
+        (name, _cells(column)) for name, column in zip(batch.schema.names, batch.columns, strict=True)
+    ]
+    cells = dict(reversed(named_cells))  # Of two columns with one heading, the first counts.
     columns = coordinates.x, coordinates.y
     # One mark alone, as in 563,700, is the decimal one, unless another cell shows that it groups digits.
     grouping = {mark for name in columns for cell in cells[name] for mark in GROUPING.findall(cell)}
     x, y = ([_number(cell, grouping, name, source) for cell in cells[name]] for name in columns)
     points = np.where(np.isfinite(x) & np.isfinite(y), shapely.points(x, y), np.array(None))
-    is_filled = [any(row) for row in zip(*cells.values(), strict=True)]
+    is_filled = [
+        any(row) for row in zip(*(values for name, values in named_cells if name != "OGC_FID"), strict=True)
+    ]
     batch = batch.append_column("wkb_geometry", pa.array(shapely.to_wkb(points), pa.binary()))
     return batch.filter(pa.array(is_filled, pa.bool_()))
 

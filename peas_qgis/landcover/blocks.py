@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..geo.classes import NODATA, Classes, count_codes
+from ..geo.class_layers import Classes
+from ..geo.classes import NODATA, count_codes
 from ..geo.grid import Grid
 from ..geo.imagery import Imagery
 from ..geo.region import Region

@@ -4,11 +4,11 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import NODATA, Classes, is_raster, open_classes
+from ..geo.class_layers import Classes, ClassPolygons, open_classes
+from ..geo.classes import NODATA
 from ..geo.imagery import open_dates
-from ..geo.legend import Legend, apply_class_names
+from ..geo.legend import Legend, apply_class_names, with_background
 from ..geo.region import Region, choose_region, no_overlap
-from ..geo.vectors import read_layer
 from ..nets.modelfile import Model
 from ..progress import log
 from ..tools.job import Job
@@ -36,16 +36,15 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
         f"{', '.join(bands)}"
     )
 
-    labels = open_classes(
-        job.labels, "labels", job.class_field, own.crs, _has_background(job), start.classes if start else None
-    )
+    labels = open_classes(job, "labels", own.crs, start.classes if start else None)
     covered = shapely.union_all([date.mosaic.footprint_in(own.crs) for date in dates])
     shared = covered & labels.footprint(own.crs)
     if not shared.area:
         raise no_overlap(job.imagery[0], job.labels)
     lattice = own.at(resolution_m).within(shared.bounds)
     region = choose_region(lattice, shared, dates[0].mosaic.wanted(job), job.labels)
-    merging, names = read_legends(job, labels, region)[0].merged()
+    labels, legend, _ = name_labels(job, labels, region)
+    merging, names = legend.merged()
     if len(names) < 2:
         raise InputError(
             f"{job.labels} has only one class, so there is nothing to learn. "
@@ -62,16 +61,15 @@ def open_ground(job: Job, start: Model | None) -> tuple[Ground, dict[int, str]]:
     return Ground(dates, labels, indices[merging], region), names
 
 
-def read_legends(job: Job, labels: Classes, region: Region) -> list[Legend]:
-    """What the codes of the labels mean and, if there is a reference, what its codes do."""
+def name_labels(job: Job, labels: Classes, region: Region) -> tuple[Classes, Legend, list[Legend]]:
+    """The labels with their background filled in, their legend, and that of the reference if there is one."""
     crs = region.grid.crs
-    reference = (
-        open_classes(job.reference, "reference", job.class_field, crs).legend() if job.reference else None
+    reference = open_classes(job, "reference", crs).legend() if job.reference else None
+    legend, *references = apply_class_names(
+        job.class_names, labels=labels.legend(region.outline, crs), reference=reference
     )
-    return apply_class_names(job.class_names, labels=labels.legend(region.outline, crs), reference=reference)
-
-
-def _has_background(job: Job) -> bool:
-    if job.between != "auto" or is_raster(job.labels):
-        return job.between == "other"
-    return len(set(read_layer(job.labels).polygons().labels(job.class_field)) - {""}) == 1
+    is_complete = job.between == "other" and isinstance(labels, ClassPolygons)
+    if is_complete or (legend.is_one_class and job.between != "unlabelled"):
+        legend, between = with_background(legend)
+        labels = labels.filled(between)
+    return labels, legend, references

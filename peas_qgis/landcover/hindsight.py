@@ -8,13 +8,14 @@ import numpy as np
 import shapely
 
 from ..analysis.scores import confusion, iou, miou
-from ..geo.classes import NODATA, open_classes
+from ..geo.class_layers import open_classes
+from ..geo.classes import NODATA
 from ..geo.pairing import pair_classes
 from ..geo.region import choose_region, no_overlap
 from ..geo.vectors import read_layer
 from ..tools.job import Job
 from .blocks import Blocks, Ground, store_blocks
-from .ground import read_legends
+from .ground import name_labels
 from .stopping import Watch
 
 MOST_PIXELS = 2**21
@@ -63,7 +64,7 @@ def open_hindsight(
     job: Job, ground: Ground, names: dict[int, str], held_out: shapely.Geometry, size_px: int
 ) -> Hindsight:
     date, grid = ground.dates[0], ground.region.grid
-    reference = open_classes(job.reference, "reference", job.class_field, grid.crs)
+    reference = open_classes(job, "reference", grid.crs)
     footprint = date.mosaic.footprint & reference.footprint(grid.crs)
     if job.reference_area:
         wanted = shapely.union_all(read_layer(job.reference_area).polygons().to(grid.crs).geometries)
@@ -76,7 +77,7 @@ def open_hindsight(
     def overlap() -> np.ndarray:
         return np.sum([confusion(ground.labels.read(c), reference.read(c), NODATA) for c in cores], axis=0)
 
-    labels_legend, reference_legend = read_legends(job, ground.labels, ground.region)
+    _, labels_legend, (reference_legend,) = name_labels(job, ground.labels, ground.region)
     pairing = pair_classes(labels_legend, reference_legend, overlap)
     truth = Ground([date], reference, ground.indices[pairing.second], region)
     blocks = store_blocks(truth, cores, size_px, job.scratch / "reference", [])

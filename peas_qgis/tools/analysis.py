@@ -5,6 +5,7 @@ from .spec import Kind, Parameter, Tool
 from .tables import CARS, ERRORS, SAMPLE, ZONES
 
 GROUP = "Analysis"
+MOST_SHIFT_M = 50
 
 SUMMARISE_ZONES = Tool(
     "summarise-zones",
@@ -105,7 +106,7 @@ MAP_CHANGE = Tool(
             "A shift of up to this is removed, and a larger one is refused. "
             "0 leaves the maps where they are.",
             default=5.0,
-            limits=(0, 50),
+            limits=(0, MOST_SHIFT_M),
             unit="m",
             advanced=True,
         ),

@@ -97,3 +97,9 @@ def test_fill_or_a_seam_in_a_large_file_costs_only_the_ground_around_the_window(
     window = imagery.grid.window(imagery.grid.column + 2000, imagery.grid.row + 1990, 300, 300)
     assert (~imagery.read(window).valid).sum() == 10 * 300
     assert psutil.Process().io_counters().read_chars - before < path.stat().st_size / 5
+
+
+@pytest.mark.parametrize(("dtype", "value"), [(np.float32, -9999), (np.int16, -32768), (np.uint8, 254)])
+def test_a_collar_of_an_undeclared_nodata_value_is_no_ground(clean, tmp_path, dtype, value):
+    image, filled = painted(clean.astype(dtype), {"west": value})
+    assert (shown(tmp_path, image) == ~filled).all()

@@ -32,6 +32,14 @@ def test_a_shift_beyond_the_search_is_measured_and_refused_until_allowed(town, t
     assert peas.map_change(**maps, largest_shift=42, output=tmp_path / "change.tif")["changed_m2"] == 0
 
 
+def test_a_shift_just_beyond_the_search_is_refused_between_maps_that_agree_poorly(town, tmp_path):
+    moved = np.roll(pixels(town / "truth.tif"), 13, 2)
+    noise = np.random.default_rng(0).integers(0, 3, moved.shape, np.uint8)
+    noisy = save_raster(tmp_path / "a.tif", np.where(np.indices(moved.shape)[1] % 5 < 3, noise, moved))
+    with pytest.raises(peas.InputError, match="[67] m east.*raise `largest_shift` to [78]"):
+        peas.map_change(before=town / "truth.tif", after=noisy, output=tmp_path / "change.tif")
+
+
 def test_a_shift_on_the_limit_is_removed_and_wholesale_change_is_no_shift(town, tmp_path):
     truth = pixels(town / "truth.tif")
     options = {"before": town / "truth.tif", "output": tmp_path / "change.tif"}

@@ -1,6 +1,7 @@
 """A class code means what its file or `class_names` says, and maps are compared only in classes that pair."""
 
 import json
+from zipfile import ZipFile
 
 import numpy as np
 import pyogrio
@@ -193,6 +194,54 @@ def test_footprints_are_complete_where_they_cover(town, truth, tmp_path, form):
     assert peas.assess_map(map=useless, **options)["miou"] < 0.2
     area = save_layer(tmp_path / "area.gpkg", [box(0, 0, 200, 300)])
     assert peas.assess_map(map=useless, area=area, **options)["iou"]["building"] == pytest.approx(west.mean())
+
+
+def test_a_class_that_a_map_names_but_lacks_is_missing_and_not_other(truth, tmp_path):
+    unbuilt = save_raster(tmp_path / "a.tif", np.where(truth == 2, 0, truth).astype(np.uint8))
+    built = save_raster(tmp_path / "b.tif", truth)
+    assert peas.assess_map(map=unbuilt, reference=built)["iou"]["building"] == 0
+    maps = {"before": unbuilt, "after": built, "sliver_width": 0, "output": tmp_path / "change.tif"}
+    built_m2 = (truth == 2).sum() / 4
+    assert peas.map_change(**maps, class_names="1=tree,2=building")["gain_m2"]["building"] == built_m2
+    categories = "".join(f"<Category>{name}</Category>" for name in ["Background", "Trees", "Buildings"])
+    (tmp_path / "a.tif.aux.xml").write_text(
+        f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>{categories}</CategoryNames>'
+        "</PAMRasterBand></PAMDataset>"
+    )
+    assert peas.map_change(**maps)["changed_m2"] == built_m2
+
+
+@pytest.mark.parametrize(("value", "nodata"), [(1, None), (255, None), (1, 0), (255, 0)])
+def test_a_mask_in_any_usual_form_is_scored_and_compared(town, truth, tmp_path, value, nodata):
+    mask = np.uint8(value * (truth == 2))
+    before = save_raster(tmp_path / "a.tif", mask, nodata=nodata)
+    mask[:300] = 0
+    after = save_raster(tmp_path / "b.tif", mask, nodata=nodata)
+    options = {"class_names": f"{value}=building"}
+    assert peas.assess_map(map=town / "truth.tif", reference=before, **options)["iou"] == {
+        "other": 1,
+        "building": 1,
+    }
+    change = peas.map_change(before=before, after=after, sliver_width=0, output=tmp_path / "c.tif", **options)
+    assert change["loss_m2"]["building"] == (truth[:300] == 2).sum() / 4
+
+
+@pytest.mark.parametrize(
+    ("classes", "class_names"), [(["building", None], None), ([31001], "31001=building"), ([], "1=building")]
+)
+def test_footprints_may_have_blank_classes_large_codes_or_no_field(
+    town, truth, tmp_path, classes, class_names
+):
+    roofs = outlines(truth == 2)
+    fields = {"class": (classes * len(roofs))[: len(roofs)]} if classes else {}
+    options = {"map": town / "truth.tif", "reference": save_layer(tmp_path / "a.gpkg", roofs, **fields)}
+    assert peas.assess_map(**options, class_names=class_names)["iou"] == {"other": 1, "building": 1}
+
+
+def test_a_reference_may_be_a_zipped_raster(town, tmp_path):
+    with ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(town / "truth.tif", "truth.tif")
+    assert peas.assess_map(map=town / "truth.tif", reference=tmp_path / "a.zip")["miou"] == 1
 
 
 def test_one_footprint_alone_needs_an_area(town, tmp_path):

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from files import NORTH, UTM, WEST, extent, pixels, save_raster
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -238,3 +239,10 @@ def test_a_zone_prefix_is_right_in_its_own_crs_and_found_in_any_tile(clean, halv
     save(halves, clean, "z.tif", transform=prefixed, crs=UTM)
     with pytest.raises(peas.InputError, match="zone number"):
         opened(halves)
+
+
+def test_a_tile_in_a_geopackage_is_read_beside_the_others_and_a_note_is_not(clean, halves):
+    rasterio.shutil.copy(halves / "east.tif", halves / "east.gpkg", "GPKG", TILE_FORMAT="PNG")
+    (halves / "east.tif").unlink()
+    (halves / "readme.txt").write_text("Flown in May.")
+    assert (read(halves)[0] == clean).all()

@@ -55,6 +55,13 @@ def test_a_table_of_x_and_y_is_points_once_its_crs_is_named(count, town, tmp_pat
     np.testing.assert_array_equal(cars.centres(), PLACES)
 
 
+@pytest.mark.parametrize("headings", ["note,note", "2023,2024"])
+def test_a_table_may_repeat_a_heading_or_have_years_for_headings(count, tmp_path, headings):
+    lines = [f"x,y,{headings}", *(f"{east},{north},1,2" for east, north in PLACES)]
+    (table := tmp_path / "a.csv").write_text("\n".join(lines))
+    assert count(f"{table}|crs=EPSG:32631") == [2, 1, 0, None]
+
+
 def test_longitude_and_latitude_need_no_crs(count, tmp_path):
     east, north = (
         features(save_layer(tmp_path / "a.gpkg", shapely.points(PLACES), CRS.from_epsg(4326))).centres().T
