@@ -94,11 +94,10 @@ class EditWatch:
 def refresh(loaded: list[LoadedLayer], written: Written, context: QgsProcessingContext) -> None:
     """Show the new output in the layers that showed the old one, in place of loading it again."""
     if not written.is_alone:
-        # QGIS shares its open connections to a file, and those do not know the new table until one reloads.
-        QgsVectorLayer(written.path).reload()
+        _reconnect(written.path, context)
     for entry in loaded:
         layer = context.project().mapLayer(entry.id)
-        if layer is None or not os.path.samefile(table_of(layer)[0], written.path):
+        if layer is None or not _is_same_file(table_of(layer)[0], written.path):
             continue
         layer.dataProvider().reloadData()
         if not layer.isEditable():
@@ -111,6 +110,18 @@ def refresh(loaded: list[LoadedLayer], written: Written, context: QgsProcessingC
             load_as(written.uri, None, context)
 
 
+def _reconnect(path: str, context: QgsProcessingContext) -> None:
+    """QGIS opens a layer through another's connection to its file, which does not know of a new table."""
+    for store in [context.temporaryLayerStore(), context.project() or QgsProject.instance()]:
+        for layer in store.mapLayers().values():
+            if layer.providerType() == "ogr" and _is_same_file(table_of(layer)[0], path):
+                layer.dataProvider().reloadData()
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+
+
 def _reopen(layer: QgsMapLayer) -> None:
     """Read the layer's extent and fields again."""
     hidden_values = layer.dataProvider().userNoDataValues(1) if isinstance(layer, QgsRasterLayer) else []
@@ -121,7 +132,7 @@ def _reopen(layer: QgsMapLayer) -> None:
 
 def _is_replaced(path: str, table: str, parameter: Parameter, output: str) -> bool:
     target = Source.parse(output)
-    if not (os.path.exists(path) and os.path.exists(target.path) and os.path.samefile(path, target.path)):
+    if not _is_same_file(path, target.path):
         return False
     if not parameter.table:
         return True
