@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..geo.grid import Grid
 from ..geo.mosaic import Mosaic
 from ..geo.raster_files import Patch, RasterFile
-from .georeference import stated_height_unit
+from .georeference import stated_height_unit, vertical_unit
 from .height_units import UNITS_M, named_unit_m
 
 # The names that PDAL, `lidar-statistics` and mapping agencies give the band that each input needs.
@@ -33,6 +33,7 @@ class Elevations:
     band: int | None
     zero_is_void: bool = False
     nodata_is_zero: bool = False
+    void_m: float | None = None  # a value that stands for nodata, though the files do not declare it
     highest_m: float = HIGHEST_LAND_M
 
     def read(self, grid: Grid, resampling: Resampling = Resampling.bilinear) -> np.ndarray:
@@ -55,8 +56,14 @@ class Elevations:
 
     def unit_m(self, file: RasterFile) -> float:
         """Metres in a unit of this file's values: as the user says, else its band, else its CRS."""
-        named = self.mosaic.open(file).units[self.band_of(file) - 1]
-        return UNITS_M.get(self.unit) or named_unit_m(named or "") or _stated_unit_m(file.crs)
+        return UNITS_M.get(self.unit) or self._band_unit_m(file) or _stated_unit_m(file.crs)
+
+    def states_unit(self, file: RasterFile) -> bool:
+        """Whether this file's band or vertical CRS names a unit, so that it is not taken from x and y."""
+        return bool(self._band_unit_m(file) or vertical_unit(file.crs))
+
+    def _band_unit_m(self, file: RasterFile) -> float | None:
+        return named_unit_m(self.mosaic.open(file).units[self.band_of(file) - 1] or "")
 
     def _load(self, patch: Patch) -> tuple[np.ndarray, np.ndarray]:
         band, unit_m = self.band_of(patch.file), self.unit_m(patch.file)
@@ -72,6 +79,8 @@ class Elevations:
                 valid &= stored[0] != value
         if stored.dtype == np.uint8:
             valid &= stored[0] != 255
+        if self.void_m is not None:
+            valid &= metres[0] != self.void_m
         if self.zero_is_void:
             valid &= (stored[0] != 0) & (metres[0] != 0)
         if self.nodata_is_zero:

@@ -15,8 +15,12 @@ EPSG_UNITS_M = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937, 1033: 0.01, 1025: 0.
 
 def stated_height_unit(crs: CRS) -> float:
     """Metres in a unit of height: the CRS's vertical unit, else its horizontal one, else the metre."""
-    vertical = (_from_wkt(crs.to_wkt()) or (None, None))[1]
-    return vertical or (crs.linear_units_factor[1] if crs.is_projected else 1.0)
+    return vertical_unit(crs) or (crs.linear_units_factor[1] if crs.is_projected else 1.0)
+
+
+def vertical_unit(crs: CRS) -> float | None:
+    """Metres in a unit of the CRS's vertical axis, if it has one."""
+    return (_from_wkt(crs.to_wkt()) or (None, None))[1]
 
 
 def read_georeference(header: LasHeader) -> tuple[CRS | None, float | None]:

@@ -14,13 +14,16 @@ from ..geo.region import Region
 from .elevations import HIGHEST_LAND_M, Elevations
 from .ground import CELL_M as COARSE_M
 from .ground import find_ground
-from .height_kind import is_ground_nodata, judge_ground, refuse_mismatched_terrain
+from .height_kind import Kind, is_ground_nodata, judge_kind
 from .height_units import refuse_unlikely_heights, wrong_unit
 from .samples import sample_windows
+from .terrain_fit import refuse_mismatched_terrain, refuse_needless_terrain
 
 SAMPLE_M, SAMPLE_CELL_M, SAMPLES = 256, 1.0, 10
 HIGHEST_NUMBER = 1e8  # Mountains in millimetres are lower, and the nodata of floats is higher.
 MOST_VOID_VALUES = 10  # More different values than this above all land are elevations in a small unit.
+VOID_GAP_M = 5  # One negative value that lies this far under all the others stands for nodata.
+STATED_KINDS = {"surface": Kind.SURFACE, "above-ground": Kind.ABOVE_GROUND}
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Reading:
     above_ground: bool
     zero_is_void: bool
     nodata_is_zero: bool
+    void_m: float | None  # the surface's undeclared nodata
+    terrain_void_m: float | None
 
 
 def settle_reading(
@@ -43,17 +48,33 @@ def settle_reading(
     windows, samples = _sample(surface, region)
     if not samples:
         return None
-    cell_m = windows[0].cell_m
-    reading = _judge_kind(samples, cell_m, kind)
+    cell_m, name = windows[0].cell_m, surface.mosaic.name
+    void_m = _find_void(samples)
+    samples = [np.where(sample == void_m, np.float32("nan"), sample) for sample in samples]
+    judged = STATED_KINDS.get(kind) or judge_kind([s for s in samples if np.nan_to_num(s).any()], cell_m)
+    zero_is_void = judged in (Kind.SURFACE, Kind.UNCLEAR)
     if terrain:
-        reading = replace(reading, above_ground=False, nodata_is_zero=False)
-        heights = _above_terrain(samples, [terrain.read(window) for window in windows], surface, terrain)
-    else:
-        heights = (
-            samples if reading.above_ground else [_above_own_ground(s, cell_m, reading) for s in samples]
+        terrain_void_m = _find_void([terrain.read(window, Resampling.nearest) for window in windows])
+        reading = Reading(False, zero_is_void, False, void_m, terrain_void_m)
+        grounds = [replace(terrain, void_m=terrain_void_m).read(window) for window in windows]
+        if judged is Kind.ABOVE_GROUND:
+            values, ground = np.concatenate(samples, axis=None), np.concatenate(grounds, axis=None)
+            refuse_needless_terrain(values, ground, name, terrain.mosaic.name)
+        heights = _above_terrain(samples, grounds, surface, terrain)
+    elif judged is Kind.UNCLEAR:
+        raise InputError(
+            f"{name} has ground at zero, and also wide level areas well above it that may be land or roofs. "
+            "Set `height_kind` to surface if it holds elevations, or else to above-ground."
         )
+    else:
+        nodata_is_zero = not zero_is_void and is_ground_nodata(samples)
+        reading = Reading(judged is Kind.ABOVE_GROUND, zero_is_void, nodata_is_zero, void_m, None)
+        heights = [s if reading.above_ground else _above_own_ground(s, cell_m, reading) for s in samples]
     if surface.unit == "auto":
-        refuse_unlikely_heights(heights, cell_m, surface.unit_m(surface.mosaic.files[0]), surface.mosaic.name)
+        files = surface.mosaic.files
+        refuse_unlikely_heights(
+            heights, cell_m, surface.unit_m(files[0]), surface.states_unit(files[0]), name
+        )
     return reading
 
 
@@ -76,19 +97,13 @@ def _sample(surface: Elevations, region: Region) -> tuple[list[Grid], list[np.nd
     return [window for window, _ in chosen], [values for _, values in chosen]
 
 
-def _judge_kind(samples: list[np.ndarray], cell_m: float, kind: str) -> Reading:
-    if kind == "surface":
-        return Reading(above_ground=False, zero_is_void=True, nodata_is_zero=False)
-    if kind == "above-ground":
-        return Reading(above_ground=True, zero_is_void=False, nodata_is_zero=is_ground_nodata(samples))
-    ground = judge_ground(samples, cell_m)
-    # A town on zeros with relief around it goes through the ground filter, with its zeros as elevations.
-    zero_is_ground = ground.is_zero or ground.is_blank
-    return Reading(
-        above_ground=ground.is_zero,
-        zero_is_void=not zero_is_ground,
-        nodata_is_zero=zero_is_ground and is_ground_nodata(samples),
-    )
+def _find_void(samples: list[np.ndarray]) -> float | None:
+    """The value that stands for nodata without being declared, such as -99, if there is one."""
+    values = np.concatenate(samples, axis=None)
+    lowest_m = np.fmin.reduce(values)
+    others = values[values > lowest_m]
+    is_apart = lowest_m < 0 and others.any() and others[others != 0].min() - lowest_m > VOID_GAP_M
+    return float(lowest_m) if is_apart else None
 
 
 def _without_zeros(sample: np.ndarray) -> np.ndarray:
@@ -100,11 +115,10 @@ def _above_terrain(
 ) -> list[np.ndarray]:
     """The samples' heights above the given terrain, once it is known to lie under them."""
     pairs = [(_without_zeros(sample), ground) for sample, ground in zip(samples, grounds, strict=True)]
-    differences = np.concatenate([(sample - ground).ravel() for sample, ground in pairs])
-    differences = differences[~np.isnan(differences)]
+    differences = [sample - ground for sample, ground in pairs]
     # A terrain model often has holes under buildings.
     heights = [sample - interpolate(ground) for sample, ground in pairs]
-    if differences.size:
+    if not all(np.isnan(difference).all() for difference in differences):
         names = surface.mosaic.name, terrain.mosaic.name
         refuse_mismatched_terrain(differences, *names)
         if not any(np.nan_to_num(height).any() for height in heights):

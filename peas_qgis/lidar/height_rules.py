@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..geo.classes import BUILDING, OTHER, TREE
-from ..geo.filters import blur, closing, dilate, disc, erode, opening
+from ..geo.filters import blur, closing, dilate, disc, erode, nearest, opening
 
 LOWEST_ROOF_M, LOWEST_EAVES_M = 2.5, 1.5
 HALF_WIDTH_PX = 3.2  # of the narrowest building or crown; walls, lorries and hedges are narrower
@@ -12,6 +12,15 @@ HALF_WIDTH_PX = 3.2  # of the narrowest building or crown; walls, lorries and he
 EDGE_SHARE, SHADOW_SHARE = 0.6, 0.6
 LIVING_NDVI = 0.08
 CONTEXT_PX = 6
+
+
+def without_gaps(height: np.ndarray) -> np.ndarray:
+    """Heights with zero for nodata. A single missing cell takes its neighbour's, or it would be a pit."""
+    present = ~np.isnan(height)
+    pinholes = closing(present, 1) & ~present
+    if pinholes.any():
+        height = np.where(pinholes, height.ravel()[nearest(present)[1]], height)
+    return np.nan_to_num(height)
 
 
 def classify(

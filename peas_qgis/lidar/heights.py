@@ -19,7 +19,7 @@ from ..tools.job import Job, Result
 from .elevations import Elevations
 from .ground import CELL_M as COARSE_M
 from .height_checks import Reading, settle_reading
-from .height_rules import classify
+from .height_rules import classify, without_gaps
 from .terrain import SHEET_MARGIN_PX, Layers, make_terrain
 from .writing import RULES_M, write_labels
 
@@ -53,7 +53,13 @@ def height_labels(job: Job) -> Result:
         region = choose_region(region.grid, outline, terrain.mosaic.footprint_in(own.crs), job.height)
     reading = _choose_reading(surface, terrain, job.height_kind, region)
     log.info(f"{job.height} holds {'heights above ground' if reading.above_ground else 'elevations'}")
-    surface = replace(surface, zero_is_void=reading.zero_is_void, nodata_is_zero=reading.nodata_is_zero)
+    surface = replace(
+        surface,
+        zero_is_void=reading.zero_is_void,
+        nodata_is_zero=reading.nodata_is_zero,
+        void_m=reading.void_m,
+    )
+    terrain = replace(terrain, void_m=reading.terrain_void_m) if terrain else None
     filled = None
     if not reading.above_ground:
         around = footprint & outline.buffer(SHEET_MARGIN_PX * COARSE_M / own.unit_m)
@@ -120,5 +126,5 @@ def _label(
             height[may_be_sea & (replace(surface, zero_is_void=False).read(window) == 0)] = 0
     image = imagery.read(window) if imagery else None
     seen = image.valid if image else np.zeros(window.shape, bool)
-    classes = classify(np.nan_to_num(height), image.pixels if image else None, seen, tree_height_m)
+    classes = classify(without_gaps(height), image.pixels if image else None, seen, tree_height_m)
     return {"labels": np.where(np.isnan(height), np.float32("nan"), classes)[None]}

@@ -74,7 +74,8 @@ def _check_unit(cloud: Cloud, terrain: Layers) -> None:
             heights = np.where(cells.covered, cells.height, np.float32("nan"))
             # The highest of four cells is less often a return from a wall or from inside a crown.
             samples.append(heights.reshape(window.height // 2, 2, -1, 2).max(axis=(1, 3)))
-    refuse_unlikely_heights(samples, 2 * CELL_M, cloud.files[0].height_m, cloud.name)
+    first = cloud.files[0]
+    refuse_unlikely_heights(samples, 2 * CELL_M, first.height_m, first.states_unit, cloud.name)
 
 
 def _read_lows(cloud: Cloud, tile: Grid) -> np.ndarray:

@@ -16,7 +16,7 @@ from ..geo.crs import crs_of
 from ..geo.memory import recall, version_of
 from ..tools.source import Source
 from .delivery import full_path, list_tiles, open_tile
-from .georeference import read_georeference, stated_height_unit
+from .georeference import read_georeference, stated_height_unit, vertical_unit
 from .height_units import UNITS_M
 
 CHUNK_POINTS = 1_000_000
@@ -32,6 +32,7 @@ class PointFile:
     version: str  # of all the files that it was listed with
     crs: CRS
     height_m: float  # metres in a unit of z
+    states_unit: bool  # whether its header or a vertical CRS names that unit
     count: int
     first: shapely.Point
     outline: shapely.Polygon | None  # None if the header's bounds are wrong
@@ -87,15 +88,16 @@ def _describe(source: Source, version: str, height_unit: str) -> PointFile | Non
             return None
         points = reader.read_points(DATED_POINTS)
         first = shapely.Point(points.x[0], points.y[0])
-    stored, height_m = read_georeference(header)
+    stored, stated_m = read_georeference(header)
     crs = crs_of(source, stored)
-    height_m = UNITS_M.get(height_unit) or height_m or stated_height_unit(crs)
+    height_m = UNITS_M.get(height_unit) or stated_m or stated_height_unit(crs)
     bounds = shapely.box(*(header.mins - header.scales)[:2], *(header.maxs + header.scales)[:2])
     return PointFile(
         source,
         version,
         crs,
         height_m,
+        bool(stated_m or vertical_unit(crs)),
         header.point_count,
         first,
         outline=bounds if np.isfinite(bounds.area) and bounds.intersects(first) else None,
