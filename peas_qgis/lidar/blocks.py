@@ -21,6 +21,7 @@ BLOCK_MM = 64_000
 RECORD = np.dtype(
     [("x", "u2"), ("y", "u2"), ("z", "f4"), ("intensity", "u2"), ("returns", "u1"), ("kind", "u1")]
 )
+UNCLASSIFIED, BUILDINGS, WATER = 1, 6, 9
 RETURNS, LAST = 15, 16  # in `returns`: the pulse's number of returns, and whether this is its last
 RGB_BYTES = 6
 # A block's points from one chunk of one file: their bounds in millimetres east and south, and the bytes

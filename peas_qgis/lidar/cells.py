@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from ..geo.filters import blur, closing, nearest, total
-from .blocks import GROUND, LAST
+from .blocks import GROUND, LAST, WATER
 from .cloud import HAS_GROUND
 from .ground import CELL_M as COARSE_M
 from .noise import cell_roughness
@@ -17,7 +17,7 @@ CELL_MM, COARSE_MM = round(1000 * CELL_M), round(1000 * COARSE_M)
 VOXEL_MM, VOXEL_HEIGHT_M, VOXEL_LEVELS = 4000, 2.0, 512
 LONELY = 4  # fewer points than this in 27 voxels are a bird or an echo
 NEAR_GROUND_M = 0.35
-WATER = 9
+WALL_SPAN_M = 2.5  # No bank of earth rises this much across a coarse cell.
 WIDEST_GAP_PX = 6  # gaps between scan lines are narrower than twice this
 
 
@@ -68,11 +68,24 @@ def grid_points(points: np.ndarray, terrain: np.ndarray, noise: np.ndarray) -> C
     return Cells(top, solid, index, kind, flags, ground, covered, nearest(present)[1], filled, noise)
 
 
-def coarse_lows(points: np.ndarray, height: int, width: int) -> np.ndarray:
-    """The layers that `terrain.ReadLows` describes, on coarse cells."""
+def coarse_lows(points: np.ndarray, height: int, width: int, find_walls: bool) -> np.ndarray:
+    """The layers of `terrain.LOWS`, on coarse cells."""
     factor = COARSE_MM // CELL_MM
     lows = _lows(points, _is_company(points, height * factor, width * factor), height, width)
-    return np.concatenate([lows, cell_roughness(points, height, width)[None]])
+    wall = _ground_spans(points, height, width) > WALL_SPAN_M if find_walls else np.zeros((height, width))
+    return np.stack([*lows, cell_roughness(points, height, width), wall], dtype=np.float32)
+
+
+@numba.njit(nogil=True, cache=True)
+def _ground_spans(points: np.ndarray, height: int, width: int) -> np.ndarray:
+    """How far the highest point of the ground class is above the lowest, in each coarse cell."""
+    lowest, highest = np.full((height, width), np.inf), np.full((height, width), -np.inf)
+    for point in points:
+        if point["kind"] == GROUND and point["returns"] & HAS_GROUND:
+            row, column = point["y"] // COARSE_MM, point["x"] // COARSE_MM
+            lowest[row, column] = min(lowest[row, column], point["z"])
+            highest[row, column] = max(highest[row, column], point["z"])
+    return highest - lowest
 
 
 @numba.njit(nogil=True, cache=True)

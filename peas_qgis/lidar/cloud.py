@@ -16,7 +16,7 @@ from ..geo.grid import Grid
 from ..geo.region import Region, choose_region, no_overlap, wanted_outline
 from ..geo.tiles import cores
 from ..tools.job import Job
-from .blocks import BLOCK_MM, GROUND, RECORD, places_of, run_outlines
+from .blocks import BLOCK_MM, BUILDINGS, GROUND, RECORD, WATER, places_of, run_outlines
 from .dates import refuse_mixed_dates
 from .sorting import sort_files
 from .survey import PointFile, list_survey
@@ -25,6 +25,7 @@ from .survey import PointFile, list_survey
 POINT = np.dtype([("x", "i4"), ("y", "i4"), *RECORD.descr[2:]])
 HAS_GROUND = 32  # another bit in a point's `returns`: whether its file's ground class can be trusted
 TOKEN_SHARE = 0.002  # a class with fewer of the points than this was not really classified
+CLUTTER_SHARE = 0.02  # of the points on buildings. Every town has more than this on cars, fences and plants.
 CONTEXT_M = 60  # files this near the area are read, so that its edge is labelled as any other place
 TERRAIN_CONTEXT_M = 400
 MOST_TILE_POINTS = 5_000_000
@@ -39,6 +40,7 @@ class Cloud:
     lattice: Grid
     runs: np.ndarray  # in the order of row, column and file
     trust: np.ndarray  # for each file, its HAS_GROUND bit
+    classes_buildings: bool  # whether the survey has a class 6 that sets buildings apart
     brightest: np.ndarray  # for each file
     wanted: shapely.Geometry | None
     footprint: shapely.Geometry  # the blocks that hold points, and the gaps that they enclose
@@ -156,10 +158,13 @@ def open_cloud(job: Job, colours: bool = False) -> Cloud:
             else InputError(f"{name} holds only noise and withheld points. Check its classes.")
         )
     runs, footprint, density = _index(runs, lattice)
-    trust = _trust(np.array([result.kinds for result in found]))
+    kinds = np.array([result.kinds for result in found])
+    trust, classes_buildings = _trust(kinds), _classes_buildings(kinds.sum(axis=0))
     stores = [result.store for result in found]
     refuse_mixed_dates(files, runs, partial(_read_records, stores))
-    return Cloud(name, files, stores, lattice, runs, trust, brightest, wanted, footprint, density)
+    return Cloud(
+        name, files, stores, lattice, runs, trust, classes_buildings, brightest, wanted, footprint, density
+    )
 
 
 def no_colours(name: str) -> InputError:
@@ -201,6 +206,12 @@ def _trust(kinds: np.ndarray) -> np.ndarray:
     """
     share = kinds[:, GROUND] / np.maximum(kinds.sum(axis=1), 1)
     return HAS_GROUND * ((share > TOKEN_SHARE) & (share < 1 - TOKEN_SHARE))
+
+
+def _classes_buildings(kinds: np.ndarray) -> bool:
+    """Whether class 6 has points, and is not merely the class of all that is off the ground."""
+    others = kinds.sum() - kinds[[GROUND, WATER, BUILDINGS]].sum()
+    return bool(kinds[BUILDINGS] and others > CLUTTER_SHARE * kinds[BUILDINGS])
 
 
 @numba.njit(nogil=True, cache=True)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..geo.filters import closing, interpolate, nearest, total
+from ..geo.filters import closing, dilate, erode, interpolate, nearest, total
 
 CELL_M = 2.0
 PIT_M = 1.5  # a point this far below nearly all its neighbours is an echo, not the ground
@@ -13,6 +13,8 @@ ROUGHNESS_M = 0.3
 WALL_M = 1.8  # a step between neighbouring cells that no walkable ground has
 WALLED_SHARE = 0.6  # of its outline, for a surface to be a roof
 LARGEST_ROOF_M2 = 600_000
+LOWEST_EAVES_M = 2.0
+BESIDE_WALL_SHARE = 0.5  # of its outline, for raised ground to be a roof and not a bank or a knoll
 
 
 def find_ground(lowest: np.ndarray) -> np.ndarray:
@@ -34,6 +36,21 @@ def find_ground(lowest: np.ndarray) -> np.ndarray:
         slope = np.hypot(*np.gradient(cv2.blur(terrain, (3, 3)), CELL_M))
         ground |= lowest - terrain < ROUGHNESS_M + np.minimum(slope, 1) * CELL_M / 2
     return np.where(ground, lowest, np.float32("nan"))
+
+
+def find_false_ground(classed: np.ndarray, wall: np.ndarray) -> np.ndarray:
+    """The roofs in a survey's ground class: what the filter finds raised, and has walls around it."""
+    if not wall.any():
+        return wall
+    filtered = find_ground(classed)
+    raised = classed - interpolate(filtered) > LOWEST_EAVES_M
+    count, patches = cv2.connectedComponents(raised.view(np.uint8))
+    outline = raised & ~erode(raised, 1)
+    lengths = np.bincount(patches[outline], minlength=count)
+    walled_lengths = np.bincount(patches[outline & dilate(wall, 1.5)], minlength=count)
+    roofs = (walled_lengths > BESIDE_WALL_SHARE * lengths)[patches]
+    # The cells around a roof hold some of it, and are raised by less.
+    return dilate(roofs, 1.5) & np.isnan(filtered)
 
 
 def _pits(lowest: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ def _read_lows(surface: Elevations, terrain: Elevations | None, tile: Grid) -> n
     unknown = np.full(tile.shape, np.nan, np.float32)
     ground = terrain.read(tile, Resampling.average) if terrain else unknown
     lowest = unknown if terrain else _read_lowest(surface, tile)
-    return np.stack([ground, lowest, np.zeros_like(unknown), unknown])
+    return np.stack([ground, lowest, np.zeros_like(unknown), unknown, unknown])
 
 
 def _label(

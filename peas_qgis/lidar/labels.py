@@ -14,7 +14,8 @@ from ..geo.region import Region
 from ..progress import log, stage
 from ..tools.job import Job, Result
 from . import rules
-from .cells import CELL_M, coarse_lows, grid_points
+from .blocks import BUILDINGS, GROUND, UNCLASSIFIED
+from .cells import CELL_M, CELL_MM, NEAR_GROUND_M, coarse_lows, grid_points
 from .cloud import Cloud, open_cloud
 from .ground import CELL_M as COARSE_M
 from .height_units import refuse_unlikely_heights
@@ -69,7 +70,8 @@ def _check_unit(cloud: Cloud, terrain: Layers) -> None:
         window = window.padded(0, 2)
         points = cloud.read(window)[0]
         if len(points):
-            ground, _, noise = terrain.under(window)
+            ground, _, noise, false_ground = terrain.under(window)
+            _unclass_false_ground(points, ground, false_ground)
             cells = grid_points(points, ground, noise)
             heights = np.where(cells.covered, cells.height, np.float32("nan"))
             # The highest of four cells is less often a return from a wall or from inside a crown.
@@ -78,9 +80,19 @@ def _check_unit(cloud: Cloud, terrain: Layers) -> None:
     refuse_unlikely_heights(samples, 2 * CELL_M, first.height_m, first.states_unit, cloud.name)
 
 
+def _unclass_false_ground(points: np.ndarray, terrain: np.ndarray, false_ground: np.ndarray) -> None:
+    """Take the roofs out of the ground class of `points`, so that they are judged by their shape."""
+    if (false_ground > 0).any():
+        cells = points["y"] // CELL_MM, points["x"] // CELL_MM
+        is_raised = points["z"] - terrain[cells] > NEAR_GROUND_M
+        points["kind"][(points["kind"] == GROUND) & (false_ground[cells] > 0) & is_raised] = UNCLASSIFIED
+
+
 def _read_lows(cloud: Cloud, tile: Grid) -> np.ndarray:
     window = tile.padded(2, 2)
-    return coarse_lows(cloud.read(window)[0], *window.shape)[:, *window.slices(tile)]
+    # Where buildings have a class of their own, walled ground is a terrace or a cliff.
+    find_walls = not cloud.classes_buildings
+    return coarse_lows(cloud.read(window)[0], *window.shape, find_walls)[:, *window.slices(tile)]
 
 
 @dataclass(frozen=True)
@@ -95,10 +107,13 @@ class _Labeller:
 
     def __call__(self, window: Grid) -> dict[str, np.ndarray]:
         points, colours = self.cloud.read(window, self.ortho)
-        terrain, water, noise = self.terrain.under(window)
+        terrain, water, noise, false_ground = self.terrain.under(window)
         on_water = np.where(dilate(water > 0, 4), np.float32(OTHER), np.float32("nan"))
         if not len(points):
             return {"labels": on_water[None]}
+        _unclass_false_ground(points, terrain, false_ground)
+        if not self.cloud.classes_buildings and BUILDINGS not in (*self.codes.building, *self.codes.tree):
+            points["kind"][points["kind"] == BUILDINGS] = UNCLASSIFIED
         cells = grid_points(points, terrain, noise)
         if self.rule_set == "autogeolabel":
             statistics = dict(zip(BANDS, circle_statistics(points, window, CIRCLE_M), strict=True))

@@ -21,7 +21,7 @@ from ..geo.region import Region
 from ..geo.tiles import run_tiles
 from ..progress import stage
 from ..tools.job import Job
-from .ground import CELL_M, find_ground
+from .ground import CELL_M, find_false_ground, find_ground
 from .noise import ground_noise
 from .water import find_water
 
@@ -30,8 +30,10 @@ SHEET_MARGIN_PX = 192  # as far as the middle of the widest roof can be from the
 WIDE_VOID_PX = 51  # A given terrain cannot be interpolated across a void 100 m wide.
 
 # The layers of a coarse tile: the ground where it is known; the lowest surface where it is not; 1 where the
-# survey marks water, 0 where it saw anything else; and the roughness of its points. All are NaN elsewhere.
-LOWS = ["ground", "lowest", "seen", "roughness"]
+# survey marks water, 0 where it saw anything else; the roughness of its points; and 1 where its ground
+# class climbs a wall. All are NaN elsewhere.
+LOWS = ["ground", "lowest", "seen", "roughness", "wall"]
+TERRAIN = ["terrain", "water", "noise", "false_ground"]
 ReadLows = Callable[[Grid], np.ndarray]
 
 
@@ -71,8 +73,9 @@ def make_terrain(
     threads: int | None = None,
     read_lowest: ReadLows | None = None,
 ) -> Layers:
-    """The terrain within `outline`, a second layer that is 1 on water, and a third of its noise.
+    """The layers of TERRAIN within `outline`: its elevation, 1 on water, its noise, and 1 on false ground.
 
+    False ground is a roof that the survey has put in its ground class.
     `read_lowest` gives the lowest surface alone, for the wide voids of a ground that is otherwise known.
     """
     grid = Grid(lattice.crs, lattice.unit_m, CELL_M / lattice.unit_m).around(outline.bounds).padded(16, 32)
@@ -87,9 +90,7 @@ def make_terrain(
     sheets = [sheet & grid for sheet in Region(grid.padded(0, SHEET_PX), region.outline).tiles(SHEET_PX)]
     with (
         stage(0.6, 1),
-        raster_writer(
-            terrain.path, grid, ["terrain", "water", "noise"], "float32", np.nan, {}, compress="none"
-        ) as write,
+        raster_writer(terrain.path, grid, TERRAIN, "float32", np.nan, {}, compress="none") as write,
     ):
         for sheet, elevations in run_tiles(
             partial(_sheet_terrain, lows, outline, read_lowest),
@@ -105,7 +106,9 @@ def _sheet_terrain(
     lows: Layers, outline: shapely.Geometry, read_lowest: ReadLows | None, sheet: Grid
 ) -> np.ndarray:
     window = sheet.padded(SHEET_MARGIN_PX, 32) & lows.grid
-    ground, lowest, seen, roughness = lows.read(window)
+    ground, lowest, seen, roughness, wall = lows.read(window)
+    false_ground = find_false_ground(ground, wall == 1)
+    ground[false_ground] = np.nan
     if read_lowest:
         lowest = _lowest_in_voids(
             np.isnan(ground) & Region(window, outline).covers(window), partial(read_lowest, window)
@@ -114,7 +117,7 @@ def _sheet_terrain(
         ground = np.where(np.isnan(ground), find_ground(np.fmin(lowest, ground)), ground)
     terrain = interpolate(ground)
     noise = ground_noise(roughness, ~np.isnan(ground))
-    return np.stack([terrain, find_water(seen, terrain), noise])[:, *window.slices(sheet)]
+    return np.stack([terrain, find_water(seen, terrain), noise, false_ground])[:, *window.slices(sheet)]
 
 
 def _lowest_in_voids(void: np.ndarray, read_lowest: Callable[[], np.ndarray]) -> np.ndarray:

@@ -167,7 +167,7 @@ HEIGHT_LABELS = Tool(
             Kind.CHOICE,
             "What the surface model holds",
             "surface is elevations, in which an exact 0 is the sea or a void. above-ground is heights above "
-            "the ground, as in a canopy model. auto judges by the ground that trees and buildings stand on.",
+            "the ground, as in a canopy model. auto judges by the level of the open ground.",
             default="auto",
             choices=("auto", "surface", "above-ground"),
             advanced=True,

@@ -7,8 +7,10 @@ from files import NORTH, WEST, extent, pixels, save_raster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.transform import from_origin
+from rasterio.windows import Window
 
 import peas_qgis as peas
+from peas_qgis.lidar.height_kind import Kind, judge_kind
 from peas_qgis.lidar.height_units import UNITS_M, named_unit_m
 
 SIDE = 200  # cells of 1 m
@@ -217,3 +219,98 @@ def test_a_band_is_chosen_by_its_name_or_its_number(label, clean, folder):
     with rasterio.open(path, "r+") as dataset:
         dataset.descriptions = ["min", "max", "count"]
     assert agreement(label(path, path), clean) > 0.999
+
+
+def real_heights(data, site, side, column, row):
+    """A crop of real heights above ground, given in cells of 0.5 m, on cells of 1 m."""
+    with rasterio.open(data / "landcover" / site / "height.tif") as dataset:
+        return dataset.read(1, window=Window(column, row, side, side))[1::2, 1::2].copy()
+
+
+@pytest.mark.parametrize("site", ["beziers", "woods"])
+@pytest.mark.parametrize("side", [100, 150, 250])
+def test_every_crop_of_real_heights_that_reaches_zero_is_above_ground(data, site, side):
+    whole = real_heights(data, site, 5000, 0, 0)
+    crops = np.lib.stride_tricks.sliding_window_view(whole, (side, side))[::side, ::side]
+    kinds = {judge_kind([crop.copy()], 1) for row in crops for crop in row if crop.min() == 0}
+    assert kinds == {Kind.ABOVE_GROUND}
+
+
+@pytest.mark.parametrize("crop", [("beziers", 300, 0, 0), ("beziers", 200, 0, 3000), ("woods", 500, 1500, 0)])
+def test_large_roofs_scrub_and_a_pond_leave_real_heights_above_ground(data, label, crop):
+    heights = real_heights(data, *crop)
+    heights[-25:, :25] = -1
+    assert (label(heights) == label(heights, height_kind="above-ground")).all()
+
+
+@pytest.mark.parametrize("highest_m", [1.8, 100])
+def test_real_heights_on_land_that_rises_from_a_sea_are_a_surface(data, highest_m):
+    land = np.minimum(0.08 * (EAST - 30), highest_m)
+    coast = np.where(land < 0, 0, real_heights(data, "beziers", 400, 200, 600) + land)
+    assert judge_kind([coast], 1) is Kind.SURFACE
+
+
+def test_a_town_a_little_above_zero_is_a_surface():
+    assert judge_kind([ABOVE + 0.5 + 0.3 * np.sin(SOUTH / 20) ** 3], 1) is Kind.SURFACE
+
+
+def test_as_much_town_on_a_platform_as_at_zero_is_refused_until_the_kind_is_named(label, clean):
+    heights = ABOVE + np.where(EAST > 100, np.float32(6), np.float32(0.05))
+    with pytest.raises(peas.InputError, match="may be land or roofs.*`height_kind`"):
+        label(heights)
+    assert agreement(label(heights, height_kind="surface"), clean) > 0.9
+    assert agreement(label(heights, heights - ABOVE), clean) > 0.99
+
+
+@pytest.mark.parametrize("elevation", [-3, 0.5])
+def test_heights_above_ground_with_a_low_terrain_are_refused(label, elevation):
+    with pytest.raises(peas.InputError, match="lies at zero.*leave out `terrain`"):
+        label(ABOVE, elevation + 0.01 * EAST)
+
+
+@pytest.mark.parametrize("offset_m", [-1, -0.8, 0.8, 1])
+def test_a_terrain_that_is_off_by_under_a_metre_is_refused(data, label, offset_m):
+    ground = HILLSIDE + 40
+    with pytest.raises(peas.InputError, match="datums differ.*leave out `terrain`"):
+        label(real_heights(data, "beziers", 400, 200, 600) + ground, ground + offset_m)
+
+
+@pytest.mark.parametrize("void", [-99, -1, -88.8])
+def test_any_negative_value_far_under_the_rest_is_nodata(label, clean, void):
+    ground = HILLSIDE + 40
+    assert agreement(label(ABOVE + ground, np.where(ABOVE > 0, np.float32(void), ground)), clean) > 0.995
+    holes = np.hypot(EAST % 25 - 6, SOUTH % 25 - 19) < 4.5
+    labels = label(np.where(holes, np.float32(void), ABOVE + ground))
+    assert agreement(labels, clean, ~holes) > 0.97
+    assert (labels[holes] == 255).mean() > 0.9
+
+
+@pytest.mark.parametrize(("crs", "unit"), [("EPSG:2154", "metre"), ("EPSG:5698", None)])
+def test_a_stated_unit_is_believed_unless_the_heights_are_absurd(label, folder, crs, unit):
+    def stated(heights):
+        path = save_raster(folder / "stated.tif", heights, 1, crs=crs)
+        with rasterio.open(path, "r+") as dataset:
+            dataset.units = [unit or ""]
+        return path
+
+    with pytest.raises(peas.InputError, match="seem not to be in metres"):
+        label(4 * ABOVE)
+    assert (label(stated(4 * ABOVE)) == label(4 * ABOVE, height_unit="metre")).all()
+    with pytest.raises(peas.InputError, match="seem not to be in metres"):
+        label(stated(100 * ABOVE))
+
+
+def test_real_woods_in_metres_in_a_crs_of_feet_are_refused(data, label, folder):
+    heights = real_heights(data, "woods", 300, 0, 0)
+    place = {"crs": "EPSG:2263", "transform": from_origin(1e6, 2e5, 1 / 0.3048, 1 / 0.3048)}
+    with pytest.raises(peas.InputError, match="seem not to be in feet.*`height_unit`"):
+        label(save_raster(folder / "feet.tif", heights, **place))
+    assert (label(save_raster(folder / "feet.tif", heights / 0.3048, **place)) == 1).mean() > 0.5
+
+
+def test_single_missing_cells_change_no_label_around_them(label, clean, folder):
+    surface = np.kron(ABOVE + HILLSIDE + 40, np.ones((2, 2), np.float32))
+    whole = label(save_raster(folder / "whole.tif", surface))
+    missing = np.random.default_rng(0).random(surface.shape) < 0.02
+    holed = label(save_raster(folder / "holed.tif", np.where(missing, 0, surface), nodata=0))
+    assert agreement(holed, whole, holed != 255) > 0.99

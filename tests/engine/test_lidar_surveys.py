@@ -162,3 +162,23 @@ def test_a_real_bridge_is_no_building_and_real_overlapping_strips_are_no_bridge(
         for rules in ("auto", "geometry")
     ]
     assert areas[0] == pytest.approx(areas[1], rel=0.005)
+
+
+def test_class_6_is_not_trusted_where_it_holds_all_that_is_off_the_ground(label, clean):
+    points = survey(split_share=0)
+    points["classification"][points["classification"] == 5] = 6
+    assert worst_iou(label(points), clean) > 0.93
+    assert (label(points, building_classes="6")[TREES] == 2).all()
+
+
+def test_roofs_in_the_ground_class_are_buildings_in_any_tiling(label, clean):
+    labels = label(recoded({6: 2}))
+    assert worst_iou(labels, clean) > 0.93
+    assert (label(recoded({6: 2}), tile_size=64) == labels).all()
+
+
+def test_a_steep_bank_in_the_ground_class_stays_ground(label):
+    points = recoded({6: 1})
+    bank = np.clip(6 - 0.7 * np.abs(NORTH - points["y"] - 60), 0, 5)
+    labels = label(points | {"z": points["z"] + bank})
+    assert (labels[116:124] == 0).mean() > 0.99
