@@ -295,7 +295,8 @@ def test_a_stated_unit_is_believed_unless_the_heights_are_absurd(label, folder, 
 
     with pytest.raises(peas.InputError, match="seem not to be in metres"):
         label(4 * ABOVE)
-    assert (label(stated(4 * ABOVE)) == label(4 * ABOVE, height_unit="metre")).all()
+    tall = stated(4 * ABOVE)
+    assert (label(tall) == label(tall, height_unit="metre")).all()
     with pytest.raises(peas.InputError, match="seem not to be in metres"):
         label(stated(100 * ABOVE))
 
