@@ -117,7 +117,9 @@ def _is_ground_blank(signs: Signs) -> bool:
     lowest = signs.values <= low_m
     land_share = np.mean(signs.land[lowest])
     rim_share = np.mean((signs.beside_blank & ~signs.land)[lowest])
-    return bool(0 < low_m < TALLEST_CANOPY_M and rim_share > max(RIM_SHARE, land_share))
+    # Flat roofs have no lower rim, but they are no land either, and cover less ground than the blanks do.
+    are_roofs_alone = signs.land.mean() < TOKEN_SHARE and np.isnan(signs.values).mean() > 0.5
+    return bool(0 < low_m < TALLEST_CANOPY_M and (rim_share > max(RIM_SHARE, land_share) or are_roofs_alone))
 
 
 def _find_signs(sample: np.ndarray, cell_m: float) -> Signs:
