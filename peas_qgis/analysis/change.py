@@ -15,6 +15,7 @@ from ..geo.filters import dilate
 from ..geo.grid import Grid
 from ..geo.legend import Legend, apply_class_names, with_background
 from ..geo.memory import recall
+from ..geo.mosaic import SAME_CELL
 from ..geo.pairing import pair_classes
 from ..geo.rasters import class_writer
 from ..geo.region import Region, choose_region, no_overlap, wanted_outline
@@ -26,7 +27,6 @@ from .scores import confusion
 from .shift import MOST_SAMPLES, SAMPLE_PX, MapPair, measure_shift
 
 MOST_CLASSES = 15  # every pair must fit in a byte
-SAME_CELL = 1.25  # Cell sizes within this ratio count as one.
 MOST_CELL_RATIO = 100  # Beyond it, the margin that each tile needs outgrows the tile.
 
 

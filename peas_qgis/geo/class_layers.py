@@ -18,7 +18,7 @@ from ..tools.source import Source
 from .classes import ClassRaster
 from .crs import reproject_outline
 from .grid import Grid
-from .legend import NODATA, STANDARD, Legend, find_code, legend_of, placeholder
+from .legend import NODATA, STANDARD, Legend, as_name, find_code, legend_of
 from .raster_folders import GRIDS, IMAGES, list_tiles
 from .vectors import Layer, read_layer
 from .xy_tables import TABLE_SUFFIXES
@@ -117,7 +117,7 @@ def encode(labels: np.ndarray, known: dict[int, str], source: object) -> tuple[n
             raise InputError(f"{source} has {len(words)} classes, which is too many. Check `class_field`.")
         codes, names = {}, dict(known)
         for word in words:
-            name = placeholder(int(word)) if word.isdecimal() and int(word) >= NODATA else word
+            name = as_name(word)
             code = find_code(name, names)
             codes[word] = free.pop(0) if code is None else code
             names.setdefault(codes[word], name)

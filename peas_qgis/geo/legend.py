@@ -56,6 +56,11 @@ def placeholder(code: int) -> str:
     return f"class {code}"
 
 
+def as_name(word: str) -> str:
+    """A number too large to be a code, such as CORINE's 311, is kept as a name."""
+    return placeholder(int(word)) if word.isdecimal() and int(word) >= NODATA else word
+
+
 def legend_of(
     title: object, codes: Iterable[int], stated: dict[int, str], usual: dict[int, str] = STANDARD
 ) -> Legend:
@@ -122,9 +127,7 @@ def apply_class_names(text: str | None, **inputs: Legend | None) -> list[Legend]
 
 
 def _codes_called(name: str, legend: Legend) -> list[int]:
-    """A number too large to be a code, such as CORINE's 311, is kept as a name."""
-    is_large = name.isdecimal() and int(name) >= NODATA
-    wanted = {0: placeholder(int(name)) if is_large else name}
+    wanted = {0: as_name(name)}
     return [code for code, own_name in legend.names.items() if find_code(own_name, wanted) is not None]
 
 
