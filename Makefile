@@ -32,6 +32,7 @@ lint: .venv/.tools
 	ln -sf "$(CURDIR)"/__init__.py "$(CURDIR)"/peas_qgis "$(CURDIR)"/processing_algorithms .build/link/peas/
 	cd .build/link && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --package peas
 	"$(BIN)/mypy" --explicit-package-bases recipes benchmarks scripts
+	PYTHONPATH=.build/link "$(BIN)/lint-imports" --no-logo
 	"$(BIN)/bandit" --quiet --recursive __init__.py peas_qgis processing_algorithms
 	git ls-files -z | xargs -0 "$(BIN)/detect-secrets-hook"
 
@@ -71,5 +72,6 @@ detector: .venv/.engine
 chains: .venv/.tools
 	QT_HASH_SEED=0 $(QGIS) python scripts/build_chains.py
 
-reference: .venv/.engine
+reference: .venv/.tools
+	"$(BIN)/python" scripts/build_stub.py > peas_qgis/__init__.pyi
 	"$(BIN)/python" scripts/build_reference.py > docs/tools.md

@@ -1,5 +1,6 @@
 """Cars on the test sets reduced to 0.3 m, adaptation to a new look, and speed against SAHI."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 import rasterio
 
 import peas_qgis as peas
-from peas_qgis.geo.vectors import read_layer
 from peas_qgis.sample.town import write_town
 from peas_qgis.tools.source import Source
+from peas_qgis.vector.reading import read_layer
 from recipes.open_sets import BUILDING, KEPT_BACK_ROWS, WATER
 
 from .harness import DATA, WORK, command, python, table
@@ -20,7 +21,7 @@ BEZIERS = DATA / "cars/unlabelled/beziers_20cm.tif"
 TESTS = ("streets", "car_park")
 
 
-def assess(imagery: Path, site: Path, **options: Any) -> dict[str, Any]:
+def assess(imagery: Path, site: Path, **options: Any) -> Mapping[str, Any]:
     found = peas.detect_cars(imagery=imagery, output=WORK / "cars.gpkg", **options)["output"]
     area = site / "area.geojson"
     return peas.assess_detections(

@@ -48,8 +48,8 @@ def fell(reference: Path, share: float, miss: str, folder: Path) -> Felling:
     for name, values in [("first", first_map), ("second", second_map)]:
         with rasterio.open(folder / f"{name}.tif", "w", **profile) as dataset:
             dataset.write(_wandering(values, rng) if miss == "shaky" else values, 1)
-    paths = {"before": folder / "first.tif", "after": folder / "second.tif", "output": folder / "change.tif"}
-    change = peas.map_change(**paths, largest_shift=0)["output"]
+    change = folder / "change.tif"
+    peas.map_change(before=folder / "first.tif", after=folder / "second.tif", largest_shift=0, output=change)
     with rasterio.open(change) as dataset:
         mapped = dataset.read_masks(1) > 0
     return Felling(change, np.where(mapped & (before < 3), 3 * before + after, 255))

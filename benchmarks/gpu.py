@@ -16,17 +16,18 @@ from typing import Any
 import numpy as np
 
 import peas_qgis as peas
-from peas_qgis.analysis.matching import Counts, match
 from peas_qgis.cars.detector import open_detector
 from peas_qgis.cars.scan import TileScan
-from peas_qgis.geo.imagery import Imagery, open_imagery, visible
-from peas_qgis.geo.tiles import run_tiles
-from peas_qgis.landcover.mapping import STRIDE_PX, TASK, inference_of
+from peas_qgis.geo.matching import Counts, match
+from peas_qgis.landcover.architecture import LandCoverArchitecture
+from peas_qgis.landcover.mapping import inference_of
 from peas_qgis.nets.device import Device, choose_device
 from peas_qgis.nets.modelfile import load_model
+from peas_qgis.raster.imagery.opening import ImageryInput
+from peas_qgis.raster.imagery.reading import Imagery, visible
+from peas_qgis.runtime.tiles import run_tiles
 from peas_qgis.sample.town import write_town
 from peas_qgis.tools.cars import THRESHOLD
-from peas_qgis.tools.job import Job
 from peas_qgis.tools.source import Source
 
 from . import peers
@@ -38,12 +39,13 @@ SAME = 0.99
 
 
 def opened(path: Path) -> Imagery:
-    return open_imagery(Job(imagery=[Source(str(path))], bands=None))
+    return ImageryInput([Source(str(path))]).open()
 
 
 def classes(path: Path, model: Path, device: Device) -> np.ndarray:
-    imagery, inference = opened(path), inference_of(load_model(model, TASK), device)
-    return inference(imagery.read(imagery.grid.padded(0, STRIDE_PX)).pixels, lambda layers: layers[0])
+    imagery, loaded = opened(path), load_model(model, LandCoverArchitecture)
+    pixels = imagery.read(imagery.grid.padded(0, loaded.architecture.stride_px)).pixels
+    return inference_of(loaded, device)(pixels, lambda layers: layers[0])
 
 
 def scan(path: Path, device: Device) -> np.ndarray:
@@ -66,7 +68,12 @@ def main(device: Device, blocks: int, copies: int, steps: int | None) -> None:
     write_town(town := WORK / f"gpu-town-{blocks}", blocks)
     model, km2 = town / "model.peas", copies * blocks**2 / 100
     coarse, fine = (restyle(town / "imagery.tif", f"gpu-{blocks}-{m}", resolution_m=m) for m in (0.5, 0.3))
-    given = {"imagery": coarse, "labels": town / "truth.tif", "encoder": "none", "device": device.name}
+    given: dict[str, Any] = {
+        "imagery": coarse,
+        "labels": town / "truth.tif",
+        "encoder": "none",
+        "device": device.name,
+    }
     peas.train_land_cover(**given, steps=1, buffer=1, output=model)  # as a warm worker has
     training = timed(peas.train_land_cover, **given, steps=steps, output=model)
 
@@ -75,7 +82,7 @@ def main(device: Device, blocks: int, copies: int, steps: int | None) -> None:
     same_cells, found = np.mean(classes(coarse, model, device) == cells), scan(fine, device)
     same_cars = Counts(len(match(found, centres, 0.25)[0]), len(found), len(centres)).f1
 
-    map_city = partial(peas.map_land_cover, model=model, device=device.name, output=town / "city.tif")
+    map_city = partial(peas.map_land_cover, model=model, device=given["device"], output=town / "city.tif")
     mapping, city = timed(map_city, imagery=repeat_raster(coarse, copies)), repeat_raster(fine, copies)
     if find_spec("pyogrio"):
         scanning = timed(peas.detect_cars, imagery=city, device=device.name, output=town / "city.gpkg")

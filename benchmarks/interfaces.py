@@ -86,7 +86,7 @@ def compare() -> None:
 def batch() -> None:
     town, tiles = jobs(town_of(10)), layouts(repeat_raster(STREETS, 16))["1,024 files"]
     cases = [(f"`{tool}`", tool, town[tool], town_of(10) / "truth.tif") for tool in BATCHED]
-    one_file = {"points": DATA / "lidar/town_us/points.laz"}
+    one_file: dict[str, Any] = {"points": DATA / "lidar/town_us/points.laz"}
     peas.lidar_labels(**one_file, output=WORK / "labels.tif")
     cases += [
         ("`lidar-labels`, in one file of 1.5 km²", "lidar-labels", one_file, WORK / "labels.tif"),

@@ -8,9 +8,10 @@ import numpy as np
 import rasterio
 
 import peas_qgis as peas
-from peas_qgis.geo.geopackage import write_layer
-from peas_qgis.geo.vectors import Layer, read_layer
 from peas_qgis.tools.source import Source
+from peas_qgis.vector.geopackage import write_layer
+from peas_qgis.vector.layer import Layer
+from peas_qgis.vector.reading import read_layer
 
 from .felling import MISSES, Felling, fell
 from .harness import DATA, table

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -45,7 +46,7 @@ def trained(kind: str, seed: int) -> Path:
     return path
 
 
-def mapped(imagery: Path, model: Path, **options: object) -> Path:
+def mapped(imagery: Path, model: Path, **options: Any) -> Path:
     return Path(
         peas.map_land_cover(imagery=imagery, model=model, output=WORK / "map.tif", **options)["output"]
     )

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import laspy
 import numpy as np
@@ -20,7 +21,7 @@ SITES = {
     "city_nl": "EPSG:28992",
     "slope_fr": None,
 }
-CASES = [
+CASES: list[tuple[str, str, Any]] = [
     ("As delivered", "delivered", "auto"),
     ("Only ground and noise classed", "ground", "auto"),
     ("No classes", "none", "auto"),
@@ -114,13 +115,12 @@ def accuracy() -> None:
         ("The factory roof in town_us, no classes (% building)", shares("town_us", "none", FACTORY)[2]),
     ]
     beziers = DATA / "landcover" / "beziers"
-    imagery: dict[str, object] = {"imagery": beziers / "imagery.tif"}
-    for title, given in [
-        ("with infrared", imagery),
-        ("with RGB", {**imagery, "bands": "1,2,3"}),
-        ("from heights alone", {}),
+    for title, imagery, bands in [
+        ("with infrared", beziers / "imagery.tif", None),
+        ("with RGB", beziers / "imagery.tif", "1,2,3"),
+        ("from heights alone", None, None),
     ]:
-        peas.height_labels(height=beziers / "height.tif", output=output, **given)
+        peas.height_labels(height=beziers / "height.tif", imagery=imagery, bands=bands, output=output)
         scores = [
             peas.assess_map(map=output, reference=beziers / "reference.tif", area=area)["miou"]
             for area in (None, beziers / "test_area.geojson")

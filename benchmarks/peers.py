@@ -10,7 +10,7 @@ from pathlib import Path
 import rasterio
 import torch
 
-from peas_qgis.geo.tiles import cores
+from peas_qgis.runtime.tiles import cores
 
 from .harness import WORK
 

@@ -6,8 +6,8 @@ import numpy as np
 import rasterio
 import shapely
 
-from peas_qgis.geo.geopackage import write_layer
-from peas_qgis.geo.vectors import Layer
+from peas_qgis.vector.geopackage import write_layer
+from peas_qgis.vector.layer import Layer
 
 from .cars import BEZIERS as STREETS
 from .harness import WORK, Run, command, table

@@ -3,6 +3,8 @@
 Each tool is a function of keywords that returns a dictionary of its outputs and figures:
 
     peas_qgis.lidar_labels(points="survey/", output="labels.tif")
+
+The functions are made from the catalogue. `make reference` writes their types to `__init__.pyi`.
 """
 
 from collections.abc import Callable
@@ -11,7 +13,7 @@ from typing import Any
 
 from .errors import InputError
 from .tools import TOOLS
-from .tools.spec import Tool
+from .tools.tool import Tool
 
 __version__ = "0.1.0"
 
@@ -25,27 +27,16 @@ def _function(tool: Tool) -> Callable[..., dict[str, Any]]:
     )
 
     def function(**arguments: Any) -> dict[str, Any]:
-        from .run import run
+        from .runtime.run import run
 
         return run(tool, signature.bind(**arguments).arguments)
 
     function.__name__ = function.__qualname__ = tool.python_name
     function.__signature__ = signature  # type: ignore[attr-defined]
-    function.__doc__ = "\n".join(
-        [tool.summary, "", tool.details, "", *(f"{p.name}: {p.help}" for p in tool.parameters)]
-    )
+    function.__doc__ = tool.docstring
     return function
 
 
 _FUNCTIONS = {tool.python_name: _function(tool) for tool in TOOLS.values()}
+globals().update(_FUNCTIONS)
 __all__ = ["InputError", *_FUNCTIONS]  # noqa: PLE0604
-
-
-def __getattr__(name: str) -> Callable[..., dict[str, Any]]:
-    if name not in _FUNCTIONS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _FUNCTIONS[name]
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -11,23 +11,33 @@ from typing import Any
 
 from . import __version__
 from .errors import InputError
-from .progress import log
+from .runtime.progress import log
 from .tools import TOOLS
+from .tools.parameter import MANY
 from .tools.privacy import bug_report
-from .tools.spec import MANY, Tool
+from .tools.tool import Tool
+
+BAR_FORMAT = "{percentage:3.0f}% {bar} {elapsed} gone, {remaining} left"
 
 
 class Console(logging.Handler):
-    """Log lines, and progress in tenths."""
+    """Log lines and progress: a bar with the time left on a terminal, and otherwise a line for each tenth."""
 
-    tenths = 0
+    def __init__(self) -> None:
+        from tqdm import tqdm
+
+        super().__init__()
+        self.bar = tqdm(total=1, bar_format=BAR_FORMAT, disable=None, leave=False, smoothing=0, miniters=0)
+        self.tenths = 0
 
     def emit(self, record: logging.LogRecord) -> None:
         fraction = getattr(record, "fraction", None)
         if fraction is None:
             prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-            print(prefix + _as_options(record.getMessage()), file=sys.stderr)
-        elif (tenths := int(10 * fraction)) != self.tenths:
+            self.bar.write(prefix + _as_options(record.getMessage()), file=sys.stderr)
+        elif not self.bar.disable:
+            self.bar.update(max(fraction - self.bar.n, 0))
+        elif (tenths := int(10 * fraction)) > self.tenths:
             self.tenths = tenths
             print(f"{10 * tenths}%", file=sys.stderr)
 
@@ -35,9 +45,9 @@ class Console(logging.Handler):
 def main(argv: list[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(_with_extent_attached(sys.argv[1:] if argv is None else argv)))
     log.setLevel(logging.DEBUG)
-    log.addHandler(Console())
+    log.addHandler(console := Console())
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), console.bar:
             result = _dispatch(arguments.pop("command"), arguments)
     except (InputError, OSError) as error:
         print(f"peas: {_as_options(str(error))}", file=sys.stderr)
@@ -66,7 +76,7 @@ def _dispatch(command: str, arguments: dict[str, Any]) -> dict[str, Any]:
         from .sample.demo import run_demo
 
         return run_demo(arguments["folder"])
-    from .run import run
+    from .runtime.run import run
 
     return run(TOOLS[command], arguments)
 

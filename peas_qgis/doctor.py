@@ -7,7 +7,7 @@ from typing import Any
 
 from . import __version__
 from .errors import InputError
-from .folders import cache_folder
+from .runtime.folders import cache_folder
 
 LIBRARIES = (
     "numpy",
@@ -51,14 +51,14 @@ def _try_machine() -> dict[str, Any]:
     import rasterio
 
     from .cars.detector import open_detector
-    from .geo.tiles import cores
     from .nets.device import CPU, choose_device, present_gpu
+    from .runtime.tiles import cores
 
     try:
         device, gpu_problem = choose_device(present_gpu() or "cpu"), None
     except InputError as error:
         device, gpu_problem = CPU, str(error)
-    open_detector(None, device).rows(np.zeros((64, 64, 3), np.uint8), 0.5)
+    open_detector(None, device).anchors(np.zeros((64, 64, 3), np.uint8), 0.5)
     return {
         "gdal": rasterio.__gdal_version__,
         "cores": cores(),

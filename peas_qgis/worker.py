@@ -13,9 +13,9 @@ import threading
 from typing import Any, TextIO
 
 from .errors import InputError
-from .folders import clear_abandoned
-from .progress import log
-from .run import run
+from .runtime.folders import clear_abandoned
+from .runtime.progress import log
+from .runtime.run import run
 from .tools import TOOLS
 from .tools.privacy import bug_report, keeping_secrets
 
@@ -68,7 +68,9 @@ def _work(job: dict[str, Any]) -> dict[str, Any]:
     tool = TOOLS[job["tool"]]
     if "outputs" not in job:
         return run(tool, job["arguments"])
-    from .outputs.targets import check_outputs  # It needs libraries, and a missing one must be told as such.
+    from .runtime.outputs.targets import (
+        check_outputs,  # It needs libraries, and a missing one must be told as such.
+    )
 
     with keeping_secrets({}):
         check_outputs(tool, job["outputs"])

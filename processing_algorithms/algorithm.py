@@ -13,8 +13,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
+from ..peas_qgis.tools.parameter import Kind
 from ..peas_qgis.tools.privacy import redact, remember_secrets
-from ..peas_qgis.tools.spec import Kind, Tool
+from ..peas_qgis.tools.tool import Tool
 from .arguments import engine_output, read_argument
 from .definitions import destination_text, is_empty
 from .engine import run_job
@@ -71,8 +72,9 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
     def initAlgorithm(self, configuration: Any = None) -> None:
         for definition in define(self.tool):
             self.addParameter(definition)
-        for name, label in self.tool.figures:
-            self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))
+        for figure in self.tool.figures:
+            if figure.is_number:
+                self.addOutput(QgsProcessingOutputNumber(figure.name.upper(), tr(figure.label)))
 
     def preprocessParameters(self, values: dict[str, Any]) -> dict[str, Any]:
         """Only dialogs call this. Once there is a reference, their default of a new sample is not wanted."""

@@ -15,8 +15,8 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ..peas_qgis.tools.parameter import MANY, Kind, Parameter
 from ..peas_qgis.tools.privacy import redact
-from ..peas_qgis.tools.spec import MANY, Kind, Parameter
 from .definitions import is_empty
 from .layers import crs_text, file_source, vector_source
 from .parameters import DATES, FOLDER

@@ -14,7 +14,7 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from ..peas_qgis.tools import TOOLS
 from ..peas_qgis.tools.privacy import redact
-from ..peas_qgis.tools.spec import Tool
+from ..peas_qgis.tools.tool import Tool
 from .interpreter import engine_command, find_python, start
 from .resources import tr
 

@@ -5,7 +5,8 @@ from typing import Any
 from qgis import core
 from qgis.core import Qgis
 
-from ..peas_qgis.tools.spec import MANY, Kind, Parameter, Tool
+from ..peas_qgis.tools.parameter import MANY, Kind, Parameter
+from ..peas_qgis.tools.tool import Tool
 from .definitions import AnyLayer, Features, GeoPackage, Imagery, Points, Raster, Rasters, is_empty
 from .resources import tr
 

@@ -18,8 +18,8 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtXml import QDomDocument
 
+from ..peas_qgis.tools.parameter import Parameter
 from ..peas_qgis.tools.source import Source
-from ..peas_qgis.tools.spec import Parameter
 from ..peas_qgis.tools.tables import scanned_table
 from .geopackages import mark_edited, read_tags, table_of
 from .layers import Export

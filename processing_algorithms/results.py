@@ -10,8 +10,8 @@ from qgis.core import (
     QgsProcessingLayerPostProcessorInterface,
 )
 
+from ..peas_qgis.tools.parameter import Parameter
 from ..peas_qgis.tools.source import Source
-from ..peas_qgis.tools.spec import Parameter
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from peas_qgis.cars.boxes import locate
-from peas_qgis.cars.scenes import Scene
-from peas_qgis.sample.vehicles import cast_shadow, choose_colour, draw_car, paste
+from peas_qgis.cars.training.drawing import cast_shadow, choose_colour, draw_car, paste
+from peas_qgis.cars.training.scenes import Scene
+from peas_qgis.geo.boxes import locate
 
 from .clutter import blotches, draw_clutter, draw_roof
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from peas_qgis.sample.vehicles import SPRITE_SHAPE
+from peas_qgis.cars.training.drawing import SPRITE_SHAPE
 
 ALONG, ACROSS = np.meshgrid(*(np.linspace(-1, 1, n, dtype=np.float32) for n in SPRITE_SHAPE[::-1]))
 ROOF_TONES = [

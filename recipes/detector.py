@@ -13,18 +13,21 @@ import numpy as np
 import torch
 
 from peas_qgis import __version__
-from peas_qgis.cars.fitting import fit
-from peas_qgis.cars.scenes import Scene, choose_centre, cut_patch, degrade, doubt
-from peas_qgis.cars.soft_labels import Scan, look
-from peas_qgis.cars.yolo import build_network, scan_with
-from peas_qgis.nets.device import Device, choose_training_device
+from peas_qgis.cars.architecture import DetectorArchitecture
+from peas_qgis.cars.training.fitting import Learner
+from peas_qgis.cars.training.scenes import Scene, choose_centre, cut_patch, ignore_boxes
+from peas_qgis.cars.training.soft_labels import Scan, detect_augmented
+from peas_qgis.cars.yolo import build_network
+from peas_qgis.nets.augmentation import vary_camera
+from peas_qgis.nets.device import choose_training_device
 from peas_qgis.nets.modelfile import Model, load_model, weights_of
+from peas_qgis.raster.imagery.bands import RGB
 
 from . import open_sets
 from .car_parks import SIZE_M, Sprites, draw_car_park, draw_roofscape
 from .open_sets import BUILDING, IMPERVIOUS, PERVIOUS, SCENE_M, WATER
 
-ARCHITECTURE = {"width": 32}
+ARCHITECTURE = DetectorArchitecture(width=32)
 RESOLUTION_M = 0.25
 ZOOM = RESOLUTION_M / SCENE_M
 ROUNDS = [(3000, 4e-3), (5000, 3e-3), (16000, 3e-3)]  # steps, and the highest learning rate
@@ -47,22 +50,20 @@ def main() -> None:
     device = choose_training_device("auto")
     torch.manual_seed(0)
     network = build_network(ARCHITECTURE, 1)
+    learner = Learner(network, ARCHITECTURE, device)
     for number, (steps, rate) in enumerate(ROUNDS):
         kept, started = arguments.work / f"round-{number}.peas", time.time()
         if not kept.exists():
-            teacher = scan_with(network, device) if number else None
-            train_round(network, gather(arguments.data, teacher, number), steps, rate, device)
-            bands = ["red", "green", "blue"]
-            model = Model("car detector", ARCHITECTURE, bands, RESOLUTION_M, {0: "car"}, weights_of(network))
+            teacher = learner.scanner() if number else None
+            train_round(learner, gather(arguments.data, teacher, number), steps, rate)
+            model = Model(ARCHITECTURE, RGB, RESOLUTION_M, {0: "car"}, weights_of(network))
             model.save(kept, {"PEAS_TOOL": "make detector", "PEAS_VERSION": __version__})
             print(f"Round {number} took {time.time() - started:.0f} s", flush=True)
-        load_model(kept, "car detector").restore(network)
+        load_model(kept, DetectorArchitecture).restore(network)
     arguments.output.write_bytes(kept.read_bytes())
 
 
-def train_round(
-    network: torch.nn.Module, pools: list[tuple[float, list[Spot]]], steps: int, rate: float, device: Device
-) -> None:
+def train_round(learner: Learner, pools: list[tuple[float, list[Spot]]], steps: int, rate: float) -> None:
     rng = np.random.default_rng(steps)
     shares = np.array([share for share, _ in pools])
 
@@ -71,9 +72,9 @@ def train_round(
         scene, point = spots[rng.integers(len(spots))]
         centre = choose_centre(scene, rng, 0.7) if point is None else point[:2] + rng.uniform(-40, 40, 2)
         patch = cut_patch(scene, centre, rng)
-        return replace(patch, pixels=degrade(patch.pixels, rng, rng.uniform(0.3, 1)))
+        return replace(patch, pixels=vary_camera(patch.pixels, rng, rng.uniform(0.3, 1)))
 
-    fit(network, draw, steps, rate, device)
+    learner.fit(draw, steps, rate)
 
 
 def gather(data: Path, teacher: Scan | None, seed: int) -> list[tuple[float, list[Spot]]]:
@@ -131,18 +132,19 @@ def _sprites(groups: list[list[tuple[np.ndarray, np.ndarray]]], rng: np.random.G
 
 def _off_cars(scene: Scene, rng: np.random.Generator) -> np.ndarray:
     """Car-sized boxes on ground known to have none. Pasted, they teach that a pasted edge is no car."""
-    empty = cv2.erode(doubt(scene.known, scene.boxes).view(np.uint8), np.ones((25, 25)))
+    empty = cv2.erode(ignore_boxes(scene.known, scene.boxes).view(np.uint8), np.ones((25, 25)))
     boxes = rng.uniform([0, 0, 20, 8, 0], [BLOCK_PX, BLOCK_PX, 24, 10, np.pi], (300, 5))
     return boxes[empty[boxes[:, 1].astype(int), boxes[:, 0].astype(int)] > 0]
 
 
 def _satellite(pixels: np.ndarray, teacher: Scan) -> tuple[Scene, np.ndarray]:
     """A tile of Las Vegas, and the boxes on roofs that the teacher took for cars."""
-    boxes, scores, _ = look(teacher, pixels, ZOOM, VIEWS)
+    found = detect_augmented(teacher, pixels, VIEWS, ZOOM)
+    boxes, scores = found.boxes, found.scores
     columns, rows = boxes[:, :2].clip(0, len(pixels) - 1).astype(int).T
     light = cv2.medianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), 41)[rows, columns] > VEGAS_ROOF
     sure, false = ~light & (scores > SURE), light & (scores < 0.7)
-    known = doubt(np.ones(pixels.shape[:2], bool), boxes[~sure & ~false & (scores > DOUBTFUL)])
+    known = ignore_boxes(np.ones(pixels.shape[:2], bool), boxes[~sure & ~false & (scores > DOUBTFUL)])
     return Scene(pixels, known, boxes[sure], np.zeros(sure.sum(), int), ZOOM), boxes[false & (scores > 0.05)]
 
 
@@ -151,14 +153,17 @@ def _town(pixels: np.ndarray, surface: np.ndarray, teacher: Scan | None) -> tupl
     if teacher is None:
         parkable = cv2.dilate(np.isin(surface, [0, PERVIOUS, IMPERVIOUS]).view(np.uint8), np.ones((9, 9)))
         return Scene(pixels, parkable == 0, np.zeros((0, 5)), np.zeros(0, int), ZOOM), np.zeros((0, 5))
-    boxes, scores, _ = look(teacher, pixels, ZOOM, VIEWS)
+    found = detect_augmented(teacher, pixels, VIEWS, ZOOM)
+    boxes, scores = found.boxes, found.scores
     columns, rows = boxes[:, :2].clip(0, BLOCK_PX - 1).astype(int).T
     barred = cv2.erode(np.isin(surface, [BUILDING, WATER]).view(np.uint8), np.ones((7, 7)))
     false = barred[rows, columns] > 0
     sure = ~false & (scores > np.where(surface[rows, columns] == IMPERVIOUS, SURE, SURE + 0.15))
     # Cars do stand on parking decks, so the surest sightings on roofs are left in doubt.
     unsure = np.where(false, scores > 0.8, ~sure & (scores > DOUBTFUL))
-    scene = Scene(pixels, doubt(surface > 0, boxes[unsure]), boxes[sure], np.zeros(sure.sum(), int), ZOOM)
+    scene = Scene(
+        pixels, ignore_boxes(surface > 0, boxes[unsure]), boxes[sure], np.zeros(sure.sum(), int), ZOOM
+    )
     return scene, boxes[false & ~unsure]
 
 

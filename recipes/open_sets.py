@@ -7,9 +7,9 @@ import numpy as np
 import rasterio
 from rasterio.windows import from_bounds
 
-from peas_qgis.cars.boxes import locate, upright
-from peas_qgis.cars.scenes import Scene, doubt
-from peas_qgis.sample.vehicles import SPRITE_SHAPE, outline
+from peas_qgis.cars.training.drawing import SPRITE_SHAPE, outline
+from peas_qgis.cars.training.scenes import Scene, ignore_boxes
+from peas_qgis.geo.boxes import locate, upright
 
 SCENE_M = 0.2
 CAR_M = 4.4
@@ -37,7 +37,7 @@ def frame(path: Path, zoom: float) -> Scene:
     boxes[:, :4] *= scale
     known = np.zeros(pixels.shape[:2], bool)
     known[6:-6, 6:-6] = True  # cars that the frame cuts are often unlabelled
-    return Scene(pixels, doubt(known, boxes[kinds == 1]), boxes[cars], np.zeros(cars.sum(), int), zoom)
+    return Scene(pixels, ignore_boxes(known, boxes[kinds == 1]), boxes[cars], np.zeros(cars.sum(), int), zoom)
 
 
 def _turn(pixels: np.ndarray, x: float, y: float, wide: float, high: float) -> np.ndarray:

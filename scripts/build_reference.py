@@ -3,7 +3,7 @@
 from collections import Counter
 
 from peas_qgis.tools import TOOLS
-from peas_qgis.tools.spec import Kind, Parameter
+from peas_qgis.tools.parameter import Kind, Parameter
 
 INTRODUCTION = """# Tools
 
@@ -44,4 +44,8 @@ if __name__ == "__main__":
         print(f"\n## {tool.name}\n\n**{tool.title}.** {tool.summary} {tool.details}\n")
         print(table([p for p in tool.parameters if p not in shared]))
         print("Also takes " + ", ".join(f"`{p.name}`" for p in tool.parameters if p in shared) + ".")
-        print("Figures: " + ", ".join(f"`{name}`" for name, _ in tool.figures) + ".")
+        print(
+            "\n| Result | Meaning |\n|---|---|",
+            *(f"| `{f.name}` | {f.label} |" for f in tool.figures),
+            sep="\n",
+        )

@@ -1,44 +1,42 @@
-"""A map's accuracy from its confusion matrix, as figures and in a report."""
+"""A map's accuracy, from its confusion matrix."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from ..progress import log
-from ..report import Report
-from ..tools.job import Result
-from .scores import iou, miou, ratio
+from ..geo.scores import iou, miou, ratio
+from ..tools.analysis import AssessMap
 
 
-def report_accuracy(
-    report: Report, counts: np.ndarray, weighted: np.ndarray, names: list[str], unit: str
-) -> Result:
-    """`weighted` is `counts` in proportion to area, and `unit` is what they count."""
-    hits = np.diag(weighted)
-    scores = {
-        "iou": iou(weighted),
-        "users_accuracy": ratio(hits, weighted.sum(axis=1)),
-        "producers_accuracy": ratio(hits, weighted.sum(axis=0)),
-    }
-    covered = [name for name, total in zip(names, weighted.sum(axis=0), strict=True) if total > 0]
-    result = {"miou": miou(weighted), "miou_classes": covered, "accuracy": float(hits.sum() / weighted.sum())}
-    report.heading("Accuracy")
-    finding = (
-        f"The overall accuracy is {result['accuracy']:.3f}. The mean IoU is {result['miou']:.3f}, over the "
-        f"classes that the reference holds: {', '.join(covered)}."
-    )
-    log.info(finding)
-    report.text(finding)
-    report.table(
-        ["Class", "IoU", "User's accuracy", "Producer's accuracy"],
-        zip(names, *(s.tolist() for s in scores.values()), strict=True),
-    )
-    report.text(
-        "User's accuracy is how much of what the map calls a class really is; producer's, how much of "
-        "the real class the map found."
-    )
-    report.heading(f"Confusion matrix, in {unit}")
-    report.confusion(counts, names, "Map")
-    by_class = {
-        key: {n: v for n, v in zip(names, values.tolist(), strict=True) if v == v}
-        for key, values in scores.items()
-    }
-    return {**result, **by_class}
+@dataclass(frozen=True)
+class Accuracy:
+    names: list[str]
+    counts: np.ndarray  # of cells or points, with the map's classes as rows
+    weighted: np.ndarray  # the same, in proportion to area
+
+    @cached_property
+    def figures(self) -> AssessMap.Result:
+        hits, mapped, true = np.diag(self.weighted), self.weighted.sum(axis=1), self.weighted.sum(axis=0)
+        return {
+            "miou": miou(self.weighted),
+            "miou_classes": list(compress(self.names, true > 0)),
+            "accuracy": float(hits.sum() / self.weighted.sum()),
+            "iou": self._by_class(iou(self.weighted)),
+            "users_accuracy": self._by_class(ratio(hits, mapped)),
+            "producers_accuracy": self._by_class(ratio(hits, true)),
+        }
+
+    @property
+    def finding(self) -> str:
+        return (
+            f"The overall accuracy is {self.figures['accuracy']:.3f}. The mean IoU is "
+            f"{self.figures['miou']:.3f}, "
+            f"over the classes that the reference holds: {', '.join(self.figures['miou_classes'])}."
+        )
+
+    def _by_class(self, scores: np.ndarray) -> dict[str, float]:
+        return {
+            name: float(score) for name, score in zip(self.names, scores, strict=True) if not np.isnan(score)
+        }

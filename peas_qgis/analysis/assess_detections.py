@@ -1,39 +1,41 @@
 """`assess-detections`: precision, recall, the count and the colours, against a reference."""
 
+from pathlib import Path
+
 import numpy as np
 import shapely
+from rasterio.crs import CRS
 
-from ..errors import InputError
-from ..geo.crs import working_crs
-from ..geo.geopackage import store_style, write_layer
-from ..geo.region import no_overlap, wanted_outline
-from ..geo.styles import CAR_COLOURS, CLASS_COLOURS, category_style
-from ..geo.vectors import Layer, read_scanned
-from ..report import Report
-from ..tools.job import Job, Result
+from ..geo.matching import Counts, match
+from ..geo.region import no_overlap
+from ..geo.scores import confusion
+from ..present.report import write_report
+from ..present.styles import CLASS_COLOURS, category_style
+from ..runtime.workspace import Workspace
+from ..tools.analysis import AssessDetections
 from ..tools.tables import ERRORS
-from .car_fields import NO_SUBTYPE, Cars, read_cars
-from .matching import Counts, match
-from .scores import confusion
+from ..vector.area import AreaOfInterest
+from ..vector.cars import COLOURS, NO_COLOUR, NO_SUBTYPE, Cars, crs_for_cars, read_cars
+from ..vector.geopackage import store_style, write_layer
+from ..vector.layer import Layer
+from ..vector.reading import read_scanned
 
 
-def assess_detections(job: Job) -> Result:
-    true = read_cars(job.reference)
-    if not len(true):
-        raise InputError(f"{job.reference} holds no cars. Choose a layer of boxes or points.")
-    crs, unit_m = working_crs(true.crs, *true.centres[0])
-    found = read_cars(job.detections, crs)
-    outlines = [wanted_outline(job, crs, found.own_crs), read_scanned(job.detections, crs)]
+def assess_detections(params: AssessDetections, workspace: Workspace) -> AssessDetections.Result:
+    crs, unit_m = crs_for_cars(params.reference)
+    true, found = read_cars(params.reference, crs), read_cars(params.detections, crs)
+    wanted = AreaOfInterest(params.area, params.extent).outline(crs, found.file_crs)
+    outlines = [wanted, read_scanned(params.detections, crs)]
     # Matched before they are cut to the area, so that a pair astride its edge is not an error.
-    hits, partners = match(found.centres, true.centres, job.distance / unit_m)
+    hits, partners = match(found.centres, true.centres, params.distance / unit_m)
     counted, expected = (_inside(cars, outlines) for cars in (found, true))
     if not expected.any():
-        raise no_overlap(job.reference, f"the ground scanned for {job.detections}")
+        raise no_overlap(params.reference, f"the ground scanned for {params.detections}")
     counted[hits] = expected[partners]
     hits, partners = hits[expected[partners]], partners[expected[partners]]
     counts = Counts(len(hits), int(counted.sum()), int(expected.sum()))
 
-    result: Result = {
+    result: AssessDetections.Result = {
         "f1": counts.f1,
         "precision": counts.precision,
         "recall": counts.recall,
@@ -41,40 +43,19 @@ def assess_detections(job: Job) -> Result:
         "reference": counts.true,
         "count_error_pct": 100 * (counts.found / counts.true - 1),
     }
-    report = Report("Assessment of detections")
-    report.text(
-        f"A detection is right if its centre is within {job.distance:g} m of a reference car that no "
-        "other detection claims."
-    )
-    report.table(
-        ["Reference", "Detections", "Right", "Precision", "Recall", "F1", "Count error"],
-        [
-            [
-                counts.true,
-                counts.found,
-                counts.hits,
-                counts.precision,
-                counts.recall,
-                counts.f1,
-                f"{result['count_error_pct']:+.1f}%",
-            ]
-        ],
-    )
-    result |= _assess_colours(report, found, true, hits, partners, expected)
-    if "white_f1" in result:
-        # The soft-labelling paper's two-class score: a hit needs both the place and the subtype.
-        theirs = true.subtypes[partners]
-        right = int(((found.subtypes[hits] == theirs) | (theirs == NO_SUBTYPE)).sum())
-        result["subtype_f1"] = counts._replace(hits=right).f1
-    if job.report:
-        report.save(job.report, job.provenance)
-    if job.errors:
+    colour_confusion = confusion(found.colours[hits], true.colours[partners], NO_COLOUR)
+    result |= _subtype_scores(found.subtypes[hits], true.subtypes[partners], counts)
+    result |= _colour_scores(colour_confusion, true.colours[partners], true.colours[expected])
+    if params.report:
+        parts = {"result": result, "counts": counts, "colours": COLOURS, "colour_confusion": colour_confusion}
+        write_report(
+            params.report, "detections_assessment", workspace.provenance, distance_m=params.distance, **parts
+        )
+    if params.errors:
         counted[hits] = expected[partners] = False
-        kinds = np.repeat(np.array(["missed", "false alarm"], object), [expected.sum(), counted.sum()])
-        places = shapely.points(np.concatenate([true.centres[expected], found.centres[counted]]))
-        write_layer(job.errors, ERRORS, Layer(places, crs, {"error": kinds}), "Point", job.provenance)
-        colours = {kind: CLASS_COLOURS[kind] for kind in ("missed", "false alarm")}
-        store_style(job.errors, ERRORS, category_style("error", colours, "marker"))
+        _write_errors(
+            params.errors, true.centres[expected], found.centres[counted], crs, workspace.provenance
+        )
     return result
 
 
@@ -85,29 +66,33 @@ def _inside(cars: Cars, outlines: list[shapely.Geometry | None]) -> np.ndarray:
     return inside
 
 
-def _assess_colours(
-    report: Report, found: Cars, true: Cars, hits: np.ndarray, partners: np.ndarray, expected: np.ndarray
-) -> Result:
-    """Scores over the matched cars whose colour the reference states."""
-    result: Result = {}
-    matrix = confusion(found.subtypes[hits], true.subtypes[partners], NO_SUBTYPE)
-    if matrix.any():
-        result["white_f1"] = Counts(int(matrix[0, 0]), int(matrix[0].sum()), int(matrix[:, 0].sum())).f1
-        report.heading("Colours")
-        report.text(f"Among matched cars, F1 for white is {result['white_f1']:.3f}.")
-    names = list(CAR_COLOURS)
-    codes = found.colours[hits], true.colours[partners], true.colours[expected]
-    matrix = confusion(codes[0], codes[1], len(names))
+def _subtype_scores(found: np.ndarray, true: np.ndarray, counts: Counts) -> AssessDetections.Result:
+    """Scores from the subtypes of the matched pairs, if the reference states any."""
+    matrix = confusion(found, true, NO_SUBTYPE)
+    if not matrix.any():
+        return {}
+    white = Counts(int(matrix[0, 0]), int(matrix[0].sum()), int(matrix[:, 0].sum()))
+    # The soft-labelling paper's two-class score: a hit needs both the place and the subtype.
+    right = int(np.sum((found == true) | (true == NO_SUBTYPE)))
+    return {"white_f1": white.f1, "subtype_f1": counts._replace(hits=right).f1}
+
+
+def _colour_scores(matrix: np.ndarray, matched: np.ndarray, expected: np.ndarray) -> AssessDetections.Result:
+    """`matched` and `expected` are the colours of the reference cars that were found, and of them all."""
+    result: AssessDetections.Result = {}
     if matrix.any():
         result["colour_accuracy"] = float(np.trace(matrix) / matrix.sum())
-        report.text(f"The named colour is right for {result['colour_accuracy']:.1%} of them.")
-        report.confusion(matrix, names, "Detected")
-    recalls = {
-        name: float(np.sum(codes[1] == code) / np.sum(codes[2] == code))
-        for code, name in enumerate(names)
-        if code in codes[2]
-    }
-    if recalls:
-        result["recall_by_colour"] = recalls
-        report.table(["Reference colour", "Recall"], recalls.items())
+    present = [(code, name) for code, name in enumerate(COLOURS) if code in expected]
+    if present:
+        result["recall_by_colour"] = {
+            name: float(np.sum(matched == code) / np.sum(expected == code)) for code, name in present
+        }
     return result
+
+
+def _write_errors(path: Path, missed: np.ndarray, false: np.ndarray, crs: CRS, tags: dict[str, str]) -> None:
+    kinds = np.repeat(np.array(["missed", "false alarm"], object), [len(missed), len(false)])
+    places = shapely.points(np.concatenate([missed, false]))
+    write_layer(path, ERRORS, Layer(places, crs, {"error": kinds}), "Point", tags)
+    colours = {kind: CLASS_COLOURS[kind] for kind in ("missed", "false alarm")}
+    store_style(path, ERRORS, category_style("error", colours, "marker"))

@@ -1,81 +1,110 @@
 """A map against sampled points: areas and net change with their intervals, and accuracy weighted by area."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..geo.classes import NODATA, ClassRaster
-from ..geo.grid import Grid
+from ..errors import InputError
+from ..geo.codes import NODATA, STANDARD
 from ..geo.region import Region, no_overlap
-from ..geo.vectors import Layer
-from ..progress import log
-from ..report import Report
-from ..tools.job import Result
-from .accuracy import report_accuracy
+from ..geo.scores import confusion
+from ..raster.classes.layers import ClassInput, encode
+from ..raster.classes.legend import apply_class_names
+from ..raster.classes.reading import ClassRaster
+from ..runtime.progress import log
+from ..tools.analysis import AssessMap
+from ..vector.area import AreaOfInterest
+from ..vector.layer import Layer
+from .accuracy import Accuracy
 from .estimates import Estimate, StratifiedSample
-from .sampled_ground import STRAY_SHARE
-from .scores import confusion
+from .point_classes import true_classes, values_at
+from .sampled_ground import STRAY_SHARE, sampled_strata
+from .sampling import read_design
 from .strata import NEAR, STRATA, Strata, transitions_of
 
-HECTARE_M2 = 10_000
+
+@dataclass(frozen=True)
+class AreaEstimates:
+    area_m2: dict[str, Estimate]
+    net_change_m2: dict[str, Estimate] | None  # None unless it is a change map
+    mapped_m2: dict[str, float]  # on the sampled map
+    assessed_m2: float
+    points: int
+    counted_points: int  # those that have a class, and lie on the assessed ground
+    warning: str | None
+
+    @property
+    def figures(self) -> AssessMap.Result:
+        result: AssessMap.Result = {"assessed_m2": self.assessed_m2}
+        result["area_m2"] = {name: list(area) for name, area in self.area_m2.items()}
+        if self.net_change_m2 is not None:
+            result["net_change_m2"] = {name: list(net) for name, net in self.net_change_m2.items()}
+        return result
 
 
 def assess_points(
+    mapped: ClassRaster, sampled: ClassRaster, reference: ClassInput, points: Layer, aoi: AreaOfInterest
+) -> tuple[Accuracy, AreaEstimates]:
+    """`sampled` is the map on which the reference's `points` were drawn, which is usually `mapped` itself."""
+    design = read_design(reference.source, points)
+    wanted = sampled.mosaic.wanted(aoi)
+    is_here = design and design.area is not None and design.area.intersects(sampled.mosaic.footprint)
+    ground = design.area if design and is_here else wanted
+    codes, own_legend = encode(points.labels(reference.class_field), STANDARD, points.name)
+    map_legend, sampled_legend, true_legend = apply_class_names(
+        reference.class_names,
+        map=mapped.legend(ground, sampled.grid.crs),
+        sampled_map=sampled.legend(ground),
+        reference=own_legend,
+    )
+    true = true_classes(points, codes, true_legend, mapped, map_legend, is_ours=design is not None)
+    named = mapped.named(map_legend)
+    named_sampled = named if sampled is mapped else sampled.named(sampled_legend)
+    if named_sampled.names != named.names:
+        raise InputError(f"{sampled} and {mapped} have different classes. Check `sampled_map`.")
+    strata, cells = sampled_strata(sampled, wanted, design, points)
+    return _estimate(named, strata, cells, named_sampled.merging, points, true)
+
+
+def _estimate(
     mapped: ClassRaster,
     strata: Strata,
     cells: np.ndarray,
     merging: np.ndarray,
     points: Layer,
     true: np.ndarray,
-    report: Report,
-) -> Result:
+) -> tuple[Accuracy, AreaEstimates]:
     """`strata` are those of the map on which the points were drawn, and have these `cells`.
 
     `merging` is a table from that map's codes to those of `mapped`, in which the `true` classes are too.
     """
-    codes, names = list(mapped.names), list(mapped.names.values())
     stratum = values_at(points, strata.region, strata.read)
     counted = (true != NODATA) & (stratum != NODATA)
-    if not counted.any():
-        raise no_overlap(mapped, points.name)
     counts = confusion(np.where(counted, stratum, STRATA), true, STRATA)[:, :NEAR]
+    stratum_points = counts.sum(axis=1)
     areas_m2 = cells * strata.region.grid.cell_m**2
-    stratum_classes = merging[np.arange(STRATA) % NEAR]
-    sample = StratifiedSample(counts, areas_m2, stratum_classes)
-
-    result: Result = {"assessed_m2": float(areas_m2.sum())}
-    if transitions := transitions_of(mapped):
-        result["net_change_m2"] = _net_change(sample, transitions, merging)
-        _report_net_change(report, result["net_change_m2"])
-    result["area_m2"] = {name: sample.estimate(np.eye(NEAR)[code]) for code, name in mapped.names.items()}
-    _report_areas(report, result["area_m2"], np.bincount(stratum_classes, areas_m2)[codes])
-    report.text(
-        f"The figures cover {areas_m2.sum() / HECTARE_M2:,.2f} ha. {counted.sum()} of the {len(points)} "
-        "points have a class and lie there, and each stands for its share of that ground. The intervals "
-        "allow for what no point happened to hit. They hold if the points were drawn at random within the "
-        "map's classes, and labelled rightly."
-    )
-    _tell_unsampled(report, areas_m2, counts.sum(axis=1))
 
     said = values_at(points, Region(mapped.grid, mapped.mosaic.footprint), mapped.read)
     said[~counted] = NODATA
-    weights = areas_m2[stratum] / np.maximum(counts.sum(axis=1), 1)[stratum]
-    plain, weighted = (confusion(said, true, NODATA, w)[np.ix_(codes, codes)] for w in (None, weights))
+    weights = areas_m2[stratum] / np.maximum(stratum_points, 1)[stratum]
+    known = np.ix_(list(mapped.names), list(mapped.names))
+    plain, weighted = confusion(said, true, NODATA)[known], confusion(said, true, NODATA, weights)[known]
     if not plain.any():
         raise no_overlap(mapped, points.name)
-    for key in {"area_m2", "net_change_m2"} & set(result):
-        result[key] = {name: list(estimate) for name, estimate in result[key].items()}
-    return result | report_accuracy(report, plain, weighted, names, "points")
 
-
-def values_at(points: Layer, region: Region, read: Callable[[Grid], np.ndarray]) -> np.ndarray:
-    centres = points.to(region.grid.crs).centres()
-    values = np.full(len(points), NODATA)
-    for span, members in region.group(centres, 256):
-        cells = np.floor(region.grid.to_cells(centres[members])).astype(int)
-        columns, rows = (cells - cells.min(axis=0)).T
-        values[members] = read(span)[rows, columns]
-    return values
+    stratum_classes = merging[np.arange(STRATA) % NEAR]
+    sample = StratifiedSample(counts, areas_m2, stratum_classes)
+    transitions = transitions_of(mapped)
+    estimates = AreaEstimates(
+        area_m2={name: sample.estimate(np.eye(NEAR)[code]) for code, name in mapped.names.items()},
+        net_change_m2=_net_change(sample, transitions, merging) if transitions else None,
+        mapped_m2={name: areas_m2[stratum_classes == code].sum() for code, name in mapped.names.items()},
+        assessed_m2=float(areas_m2.sum()),
+        points=len(points),
+        counted_points=int(counted.sum()),
+        warning=_warn_of_unsampled(areas_m2[stratum_points == 0].sum() / areas_m2.sum()),
+    )
+    return Accuracy(list(mapped.names.values()), plain, weighted), estimates
 
 
 def _net_change(
@@ -91,37 +120,12 @@ def _net_change(
     return estimates
 
 
-def _report_net_change(report: Report, estimates: dict[str, Estimate]) -> None:
-    def finding(net: Estimate) -> str:
-        return "A gain" if net.low > 0 else "A loss" if net.high < 0 else "No clear change"
-
-    report.heading("Net change")
-    report.table(
-        ["Class", "Gain less loss (ha)", "95% interval (ha)", "Finding"],
-        ([name, *_in_hectares(net, "+"), finding(net)] for name, net in estimates.items()),
+def _warn_of_unsampled(share: float) -> str | None:
+    if share <= STRAY_SHARE:
+        return None
+    warning = (
+        f"No labelled point stands for {share:.1%} of the ground. The intervals allow it to be anything, "
+        "and the accuracy leaves it out. Label more points."
     )
-
-
-def _report_areas(report: Report, estimates: dict[str, Estimate], mapped_m2: np.ndarray) -> None:
-    report.heading("Areas")
-    rows = zip(estimates.items(), mapped_m2 / HECTARE_M2, strict=True)
-    report.table(
-        ["Class", "Estimated (ha)", "95% interval (ha)", "On the sampled map (ha)"],
-        ([name, *_in_hectares(area), f"{mapped_ha:,.2f}"] for (name, area), mapped_ha in rows),
-    )
-
-
-def _in_hectares(estimate: Estimate, sign: str = "") -> tuple[str, str]:
-    value, low, high = (f"{area_m2 / HECTARE_M2:{sign}z,.2f}" for area_m2 in estimate)
-    return value, f"{low} to {high}"
-
-
-def _tell_unsampled(report: Report, areas_m2: np.ndarray, sizes: np.ndarray) -> None:
-    share = areas_m2[sizes == 0].sum() / areas_m2.sum()
-    if share > STRAY_SHARE:
-        warning = (
-            f"No labelled point stands for {share:.1%} of the ground. The intervals allow it to be anything, "
-            "and the accuracy leaves it out. Label more points."
-        )
-        log.warning(warning)
-        report.text(warning)
+    log.warning(warning)
+    return warning

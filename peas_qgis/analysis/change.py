@@ -10,44 +10,47 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import NODATA, ClassRaster
+from ..geo.codes import NODATA
 from ..geo.filters import dilate
 from ..geo.grid import Grid
-from ..geo.legend import Legend, apply_class_names, with_background
-from ..geo.memory import recall
-from ..geo.mosaic import SAME_CELL
-from ..geo.pairing import pair_classes
-from ..geo.rasters import class_writer
-from ..geo.region import Region, choose_region, no_overlap, wanted_outline
+from ..geo.region import Region, choose_region, no_overlap
+from ..geo.scores import confusion
 from ..geo.spread import spread_tiles
-from ..geo.tiles import run_tiles
-from ..progress import log, stage
-from ..tools.job import Job, Result
-from .scores import confusion
+from ..raster.classes.legend import Legend, apply_class_names, with_background
+from ..raster.classes.pairing import pair_classes
+from ..raster.classes.reading import ClassRaster
+from ..raster.mosaic import SAME_CELL
+from ..raster.writing import class_writer
+from ..runtime.cache import cached
+from ..runtime.progress import log, stage
+from ..runtime.tiles import run_tiles
+from ..runtime.workspace import Workspace
+from ..tools.analysis import MapChange
+from ..vector.area import AreaOfInterest
 from .shift import MOST_SAMPLES, SAMPLE_PX, MapPair, measure_shift
 
 MOST_CLASSES = 15  # every pair must fit in a byte
 MOST_CELL_RATIO = 100  # Beyond it, the margin that each tile needs outgrows the tile.
 
 
-def map_change(job: Job) -> Result:
-    before, after = ClassRaster(job.before, "before"), ClassRaster(job.after, "after")
-    grid, sliver_px = _comparable_scale(before, after, job.sliver_width)
+def map_change(params: MapChange, workspace: Workspace) -> MapChange.Result:
+    before, after = ClassRaster(params.before, "before"), ClassRaster(params.after, "after")
+    grid, sliver_px = _comparable_scale(before, after, params.sliver_width)
     shared = before.footprint(grid.crs) & after.footprint(grid.crs)
     if not shared.area:
-        raise no_overlap(job.before, job.after)
-    wanted = wanted_outline(job, grid.crs, before.mosaic.files[0].crs)
-    region = choose_region(grid, shared, wanted, job.before)
+        raise no_overlap(params.before, params.after)
+    wanted = AreaOfInterest(params.area, params.extent).outline(grid.crs, before.mosaic.files[0].crs)
+    region = choose_region(grid, shared, wanted, params.before)
     same_method = _same_method(before, after)
     # Classes and shift are judged on all the shared ground, so that adjoining extents get the same.
     everywhere = Region(grid & grid.within(shared.bounds), shared)
     with stage(0, 0.1):
-        margin = (job.largest_shift + (sliver_px + 2) * grid.cell_m) / grid.unit_m
+        margin = (params.largest_shift + (sliver_px + 2) * grid.cell_m) / grid.unit_m
         ground = shapely.buffer(region.outline, margin, join_style="mitre")
-        maps = _pair(before, after, job.class_names, ground, [everywhere, region])
+        maps = _pair(before, after, params.class_names, ground, [everywhere, region])
     before, after, pairing, classes = maps.before, maps.after, maps.pairing, maps.pairing.names
     with stage(0.1, 0.2):
-        shift = _shift(maps, everywhere, region, job.largest_shift)
+        shift = _shift(maps, everywhere, region, params.largest_shift)
 
     pairs = list(product(classes.values(), repeat=2))
     names = {code: f"{a} unchanged" if a == b else f"{a} to {b}" for code, (a, b) in enumerate(pairs)}
@@ -57,13 +60,13 @@ def map_change(job: Job) -> Result:
         before, after, indices[pairing.first], indices[pairing.second], len(classes), region, shift, sliver_px
     )
     cells = np.zeros((2, len(pairs)))
-    tags = {**job.provenance, "TRANSITIONS": json.dumps(pairs)}
-    with stage(0.2, 1), class_writer(job.output, region.grid, names, tags) as write:
-        for tile, (codes, counts) in run_tiles(compare, region.tiles(job.tile_size)):
+    tags = {**workspace.provenance, "TRANSITIONS": json.dumps(pairs)}
+    with stage(0.2, 1), class_writer(params.output, region.grid, names, tags) as write:
+        for tile, (codes, counts) in run_tiles(compare, region.tiles(params.tile_size)):
             write(tile, codes)
             cells += counts
     if not cells.any():
-        raise no_overlap(job.before, job.after)
+        raise no_overlap(params.before, params.after)
     kept, slivers = cells.reshape(2, len(classes), len(classes)) * grid.cell_m**2
     np.fill_diagonal(kept, 0)
     east, north = shift[0] * grid.cell_m, -shift[1] * grid.cell_m
@@ -160,7 +163,7 @@ def _shift(maps: MapPair, everywhere: Region, wanted: Region, largest_m: float) 
         return 0, 0
     versions = maps.before.mosaic.version, maps.after.mosaic.version
     classes = maps.pairing.first.tobytes(), maps.pairing.second.tobytes()
-    shift = recall(
+    shift = cached(
         ("shift", versions, classes, everywhere.grid, largest_m),
         lambda: measure_shift(maps, everywhere, largest_m),
     )

@@ -1,17 +1,19 @@
 """The classes that someone gave to sampled points, in the codes of the map that they assess."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import InputError
-from ..geo.classes import NODATA, ClassRaster
-from ..geo.legend import FINER, Legend, find_code, placeholder
-from ..geo.pairing import check_codes
+from ..geo.codes import FINER, NODATA
+from ..geo.grid import Grid
 from ..geo.region import Region
-from ..geo.vectors import Layer
-from .assess_points import values_at
-from .scores import confusion
+from ..geo.scores import confusion
+from ..raster.classes.legend import Legend, find_code, placeholder
+from ..raster.classes.pairing import check_codes
+from ..raster.classes.reading import ClassRaster
+from ..vector.layer import Layer
 
 LEAST_INVENTORY = 10  # Fewer random points than this may well all fall on one class.
 
@@ -54,3 +56,14 @@ def _code_in_map(code: int, legend: Legend, map_legend: Legend) -> int:
         f"{legend.title} has the class '{name}', which the map lacks. Use one of: "
         f"{', '.join(names.values())}. Or name the classes of either with `class_names`, as in 1=tree."
     )
+
+
+def values_at(points: Layer, region: Region, read: Callable[[Grid], np.ndarray]) -> np.ndarray:
+    """What `read` gives at each point that lies in the region, and NODATA for the others."""
+    centres = points.to(region.grid.crs).centres()
+    values = np.full(len(points), NODATA)
+    for span, members in region.group(centres, 256):
+        cells = np.floor(region.grid.to_cells(centres[members])).astype(int)
+        columns, rows = (cells - cells.min(axis=0)).T
+        values[members] = read(span)[rows, columns]
+    return values

@@ -4,10 +4,10 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import ClassRaster
 from ..geo.region import Region
-from ..geo.vectors import Layer
+from ..raster.classes.reading import ClassRaster
 from ..tools.privacy import public_name
+from ..vector.layer import Layer
 from .sampling import Design, strata_within
 from .strata import Strata
 

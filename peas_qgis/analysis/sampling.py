@@ -8,14 +8,15 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..geo.classes import ClassRaster
-from ..geo.geopackage import store_style, write_layer
 from ..geo.region import all_blank, choose_region
-from ..geo.styles import choice_style
-from ..geo.vectors import Layer, read_tags
+from ..present.styles import choice_style
+from ..raster.classes.reading import ClassRaster
 from ..tools.privacy import public_name
 from ..tools.source import Source
 from ..tools.tables import SAMPLE
+from ..vector.geopackage import store_style, write_layer
+from ..vector.layer import Layer
+from ..vector.reading import read_tags
 from .strata import NEAR, STRATA, Strata
 
 LEAST_POINTS = 2  # in a stratum, however small it is

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..geo.classes import NODATA, ClassRaster, count_codes
+from ..geo.codes import NODATA, count_codes
 from ..geo.grid import Grid
-from ..geo.pairing import Pairing
 from ..geo.region import Region
 from ..geo.spread import spread_tiles
-from ..geo.tiles import run_tiles
+from ..raster.classes.pairing import Pairing
+from ..raster.classes.reading import ClassRaster
+from ..runtime.tiles import run_tiles
 from ..tools.analysis import MOST_SHIFT_M
 
 SAMPLE_PX, MOST_SAMPLES = 512, 48

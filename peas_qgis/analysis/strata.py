@@ -13,11 +13,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geo.classes import NODATA, ClassRaster
+from ..geo.codes import NODATA
 from ..geo.filters import dilate
 from ..geo.grid import Grid
 from ..geo.region import Region
-from ..geo.tiles import run_tiles
+from ..raster.classes.reading import ClassRaster
+from ..runtime.tiles import run_tiles
 
 TILE_PX = 1024
 NEAR_M = 5

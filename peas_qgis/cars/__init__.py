@@ -1,1 +1,1 @@
-"""Cars from imagery: a YOLO grid scan, colours, and the soft-label loop."""
+"""Cars from imagery: a YOLO grid scan, and the colour of each car."""

@@ -1,97 +1,57 @@
-"""A car's colour, from its body's pixels and the light around it."""
+"""A car's colour, from its body's pixels and the light around it.
+
+Lightness runs from 0 for black to 1 for white in the same light. Chroma is a complex number, whose angle is
+the hue and whose length is the distance from grey, as a share of brightness.
+"""
 
 import cv2
 import numpy as np
 
-from ..geo.imagery import Image
-from .boxes import locate
+from ..geo.boxes import locate
+from ..raster.imagery.reading import Image
 
-NAMES = np.array(["white", "grey", "black", "red", "blue", "yellow", "green", "other"], object)
-WHITE, GREY, BLACK, RED, BLUE, YELLOW, GREEN, OTHER = range(8)
-SURROUNDINGS_PX = 56  # how far from a car the light is judged
+WHITE_FROM, BLACK_BELOW = 0.76, 0.21  # lightness
+# The least chroma of a colour. Dark paint mirrors sky and leaves, so all but red need more.
+REDDISH, COLOURFUL = 0.1, 0.16
+HUES = {
+    20: "red",
+    33: "other",
+    70: "yellow",
+    165: "green",
+    265: "blue",
+    295: "other",
+    360: "red",
+}  # up to, in °
+PAPER_WHITE, PAPER_QUANTILE = (
+    200,
+    0.8,
+)  # The paper's recipe calls a car white if this much of it is this light.
 
-ALONG, ACROSS = 17, 4  # samples of a body
-# Shares of a box's length and width: the body inside its outline, and the ground a little outside it.
+# Quantiles of brightness. Glass is the darkest third of a car, and glints are the brightest tenth.
+PAINT, ITS_GROUND, SUNLIT_GROUND = (0.35, 0.9), (0.4, 0.7), (0.5, 0.85)
+MIDDLE_PAINT, UPPER_PAINT = 0.6, (0.6, 0.95)
+BRIGHTEST_AROUND, BRIGHTEST_PAINT, DARKEST = 0.995, 0.95, 0.01
+# Sunlit white is at least this many times as bright as the ground, and at least this grey level.
+WHITE_OVER_GROUND, DIMMEST_WHITE = 2.2, 185
+CLIPPED, CLIPPED_WHITE = 248, 280  # Where the brightest is clipped, white may lie this far beyond the scale.
+# Ground is in shade if it has under this share of the sunlit ground's brightness, and is bluer. It is in
+# full shade if it is darker by the second, and bluer by the third as a logarithm.
+SHADE_FROM, SHADE_RAMP, SHADE_BLUENESS = 0.7, 0.15, 0.1
+SHADED_CAR_OVER_GROUND, DEEPEST_SHADE = 1.25, 0.5  # A roof sees more sky than the ground does.
+MOST_CAST_SHARE, MOST_CAST = 1.3, 0.3  # of the ground's colour cast that a neutral car takes, and as chroma
+BLACK_OVER_GROUND = 0.6  # Haze lifts black to no more than this share of the ground's brightness.
+NOISE_FLOOR = 60  # grey levels. It keeps the noise in a black car from passing for colour.
+
+# Where pixels are sampled. The body lies inside the outline and the ring a little outside it, both as shares
+# of a box's length and width. The surroundings are a square, in pixels from its centre.
+ALONG, ACROSS, SURROUNDINGS_PX = 17, 4, 56
 _BODY = [
     grid.ravel() for grid in np.meshgrid(np.linspace(-0.42, 0.42, ALONG), np.linspace(-0.24, 0.24, ACROSS))
 ]
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _RING = [np.outer([0.68, 0.85], np.cos(_TURN)).ravel(), np.outer([0.9, 1.25], np.sin(_TURN)).ravel()]
-_WIDE = np.stack(np.meshgrid(*[np.linspace(-SURROUNDINGS_PX, SURROUNDINGS_PX, 24)] * 2), axis=-1).reshape(
-    -1, 2
-)
-
-WHITE_FROM, BLACK_BELOW = 0.76, 0.21  # lightness, from 0 for black to 1 for white in the same light
-# Distance from grey, as a share of brightness. Dark paint mirrors sky and leaves, so all but red need more.
-REDDISH, COLOURFUL = 0.1, 0.16
-PAPER_WHITE = 200  # the grey level from which the paper's recipe calls a car white
-HUES = [(20, RED), (33, OTHER), (70, YELLOW), (165, GREEN), (265, BLUE), (295, OTHER), (360, RED)]
-
-
-def name_colours(image: Image, boxes: np.ndarray) -> np.ndarray:
-    """Each box's colour name. Boxes are in the pixels of an RGB image at about 0.25 m."""
-    if not len(boxes):
-        return NAMES[:0]
-    lightness, chroma = measure(image, boxes)
-    hue = np.degrees(np.angle(chroma)) % 360
-    by_hue = np.array([colour for _, colour in HUES])[np.searchsorted([end for end, _ in HUES], hue)]
-    neutral = np.select([lightness[:, 1] > WHITE_FROM, lightness[:, 0] < BLACK_BELOW], [WHITE, BLACK], GREY)
-    return NAMES[np.where(np.abs(chroma) > np.where(by_hue == RED, REDDISH, COLOURFUL), by_hue, neutral)]
-
-
-def measure(image: Image, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The body's middle and upper lightness, and its chroma: a complex number whose angle is the hue."""
-    lengthwise = _sample(image, locate(boxes, *_BODY))
-    body = _Ranked(lengthwise)
-    ring = _Ranked(_sample(image, locate(boxes, *_RING)))
-    wide = _Ranked(_sample(image, boxes[:, None, :2] + _WIDE))
-    # Glass is the darkest third of a car, and glints are the brightest tenth.
-    paint, ground = body.between(0.35, 0.9), ring.between(0.4, 0.7)
-    around = wide.between(0.5, 0.85)
-    cast = _chroma(ground)
-
-    # Sunlit white is the brightest thing around, unless the ground shows that it would be brighter.
-    # Where the brightest is clipped, it may lie beyond the scale, and silver then looks nearly white.
-    brightest = np.maximum(wide.level(0.995), body.level(0.95))
-    white = np.maximum(brightest, 2.2 * around.mean(axis=1)).clip(185, np.where(brightest > 248, 280, 255))
-    # Shade is both darker and bluer than the sunlit ground around; dark asphalt is only darker.
-    dimming = ground.mean(axis=1) / around.mean(axis=1)
-    bluer = np.log(ground[:, 2] / ground[:, 0]) - np.log(around[:, 2] / around[:, 0])
-    shade = ((0.7 - dimming) / 0.15).clip(0, 1) * (bluer / 0.1).clip(0, 1)
-    light = white * (1 - shade * (1 - (1.25 * dimming).clip(0.5, 1)))
-
-    # A neutral car takes anything from none to all of the ground's cast. Only the rest is its own.
-    chroma = _chroma(paint)
-    share = (chroma * cast.conj()).real / (np.abs(cast) ** 2 + 1e-6)
-    chroma -= cast * share.clip(0, np.minimum(1.3, 0.3 / (np.abs(cast) + 1e-6)))
-    # Haze lifts black to the level of the darkest thing around.
-    darkest = np.quantile(np.hstack([wide.levels, ring.levels, body.levels]), 0.01, axis=1)
-    black = np.minimum(darkest, 0.6 * ground.mean(axis=1))[:, None]
-    # White paint is bright in at least two of bonnet, roof and boot, while glare brightens silver in one.
-    profile = lengthwise.reshape(len(boxes), ACROSS, ALONG, 3).mean(axis=(1, 3))
-    second = np.median([third.max(axis=1) for third in np.array_split(profile, 3, axis=1)], axis=0)
-    levels = np.column_stack([body.level(0.6), (second + body.between(0.6, 0.95).mean(axis=1)) / 2])
-    return (levels - black) / (light[:, None] - black), chroma
-
-
-def grey_threshold(image: Image, boxes: np.ndarray) -> np.ndarray:
-    """The paper's rule: which cars have a grey level near 255."""
-    if not len(boxes):
-        return np.zeros(0, bool)
-    return _Ranked(_sample(image, locate(boxes, *_BODY))).level(0.8) > PAPER_WHITE
-
-
-def subtypes_of(colours: np.ndarray) -> np.ndarray:
-    return np.array([colour and ("white" if colour == "white" else "coloured") for colour in colours], object)
-
-
-def _sample(image: Image, points: np.ndarray) -> np.ndarray:
-    """RGB (box, point, band) at points (box, point, xy)."""
-    parts = np.split(np.float32(points - 0.5), range(30_000, len(points), 30_000))  # OpenCV's limit
-    samples = [
-        cv2.remap(image.pixels, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for part in parts
-    ]
-    return np.concatenate(samples).astype(np.int16) + 1  # never zero, for the ratios
+_OFFSETS_PX = np.linspace(-SURROUNDINGS_PX, SURROUNDINGS_PX, 24)
+_SURROUNDINGS = np.dstack(np.meshgrid(_OFFSETS_PX, _OFFSETS_PX)).reshape(-1, 2)
 
 
 class _Ranked:
@@ -112,6 +72,78 @@ class _Ranked:
         return self._samples.take(self._order[:, int(low * count) : int(high * count)].T, axis=0).mean(axis=0)
 
 
+def name_colours(image: Image, boxes: np.ndarray) -> np.ndarray:
+    """Each box's colour name. Boxes are in the pixels of an RGB image at about 0.25 m."""
+    if not len(boxes):
+        return np.zeros(0, object)
+    body_samples = _sample(image, locate(boxes, *_BODY))
+    body = _Ranked(body_samples)
+    ring = _Ranked(_sample(image, locate(boxes, *_RING)))
+    surroundings = _Ranked(_sample(image, boxes[:, None, :2] + _SURROUNDINGS))
+
+    black, white = _black_level(body, ring, surroundings), _white_level(body, ring, surroundings)
+    is_white = (_upper_level(body, body_samples) - black) / (white - black) > WHITE_FROM
+    is_black = (body.level(MIDDLE_PAINT) - black) / (white - black) < BLACK_BELOW
+    neutral = np.select([is_white, is_black], ["white", "black"], "grey")
+
+    chroma = _own_chroma(body, ring)
+    hue = np.degrees(np.angle(chroma)) % 360
+    by_hue = np.array([*HUES.values()])[np.searchsorted([*HUES], hue)]
+    is_colourful = np.abs(chroma) > np.where(by_hue == "red", REDDISH, COLOURFUL)
+    return np.where(is_colourful, by_hue, neutral).astype(object)
+
+
+def grey_threshold(image: Image, boxes: np.ndarray) -> np.ndarray:
+    """The paper's rule: which cars have a grey level near 255."""
+    if not len(boxes):
+        return np.zeros(0, bool)
+    return _Ranked(_sample(image, locate(boxes, *_BODY))).level(PAPER_QUANTILE) > PAPER_WHITE
+
+
+def _white_level(body: _Ranked, ring: _Ranked, surroundings: _Ranked) -> np.ndarray:
+    """The grey level that white paint would have where each car stands."""
+    ground, sunlit = ring.between(*ITS_GROUND), surroundings.between(*SUNLIT_GROUND)
+    # Sunlit white is the brightest thing around, unless the ground shows that it would be brighter.
+    brightest = np.maximum(surroundings.level(BRIGHTEST_AROUND), body.level(BRIGHTEST_PAINT))
+    white = np.maximum(brightest, WHITE_OVER_GROUND * sunlit.mean(axis=1))
+    white = white.clip(DIMMEST_WHITE, np.where(brightest > CLIPPED, CLIPPED_WHITE, 255))
+    # Shade is both darker and bluer than the sunlit ground around. Dark asphalt is only darker.
+    dimming = ground.mean(axis=1) / sunlit.mean(axis=1)
+    blueness = np.log(ground[:, 2] / ground[:, 0]) - np.log(sunlit[:, 2] / sunlit[:, 0])
+    shade = ((SHADE_FROM - dimming) / SHADE_RAMP).clip(0, 1) * (blueness / SHADE_BLUENESS).clip(0, 1)
+    light_in_shade = (SHADED_CAR_OVER_GROUND * dimming).clip(DEEPEST_SHADE, 1)
+    return white * (1 - shade * (1 - light_in_shade))
+
+
+def _black_level(body: _Ranked, ring: _Ranked, surroundings: _Ranked) -> np.ndarray:
+    """Haze lifts black to the level of the darkest thing around."""
+    darkest = np.quantile(np.hstack([surroundings.levels, ring.levels, body.levels]), DARKEST, axis=1)
+    return np.minimum(darkest, BLACK_OVER_GROUND * ring.between(*ITS_GROUND).mean(axis=1))
+
+
+def _upper_level(body: _Ranked, samples: np.ndarray) -> np.ndarray:
+    """White paint is bright in at least two of bonnet, roof and boot, while glare brightens silver in one."""
+    lengthwise = samples.reshape(-1, ACROSS, ALONG, 3).mean(axis=(1, 3))
+    thirds = [third.max(axis=1) for third in np.array_split(lengthwise, 3, axis=1)]
+    return (np.median(thirds, axis=0) + body.between(*UPPER_PAINT).mean(axis=1)) / 2
+
+
+def _own_chroma(body: _Ranked, ring: _Ranked) -> np.ndarray:
+    """A neutral car takes anything from none to all of the ground's cast. Only the rest is its own."""
+    chroma, cast = _chroma(body.between(*PAINT)), _chroma(ring.between(*ITS_GROUND))
+    share = (chroma * cast.conj()).real / (np.abs(cast) ** 2 + 1e-6)
+    most_share = np.minimum(MOST_CAST_SHARE, MOST_CAST / (np.abs(cast) + 1e-6))
+    return chroma - cast * share.clip(0, most_share)
+
+
 def _chroma(rgb: np.ndarray) -> np.ndarray:
-    # The offset keeps the noise in a black car from passing for colour.
-    return rgb @ np.exp(2j * np.pi / 3 * np.arange(3)) / (rgb.mean(axis=1) + 60)
+    return rgb @ np.exp(2j * np.pi / 3 * np.arange(3)) / (rgb.mean(axis=1) + NOISE_FLOOR)
+
+
+def _sample(image: Image, points: np.ndarray) -> np.ndarray:
+    """RGB (box, point, band) at points (box, point, xy)."""
+    parts = np.split(np.float32(points - 0.5), range(30_000, len(points), 30_000))  # OpenCV's limit
+    samples = [
+        cv2.remap(image.pixels, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for part in parts
+    ]
+    return np.concatenate(samples).astype(np.int16) + 1  # never zero, for the ratios

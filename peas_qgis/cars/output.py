@@ -6,23 +6,23 @@ from pathlib import Path
 import shapely
 from rasterio.crs import CRS
 
-from ..geo.classes import STANDARD
-from ..geo.geopackage import store_style, write_layer
-from ..geo.styles import CAR_COLOURS, category_style, class_colours
-from ..geo.vectors import Layer
-from ..tools.job import Result
+from ..geo.codes import STANDARD
+from ..present.styles import category_style, class_colours
+from ..tools.cars import CarCounts
 from ..tools.tables import CARS, SCANNED
+from ..vector.cars import MAP_COLOURS
+from ..vector.geopackage import store_style, write_layer
+from ..vector.layer import Layer
 
 
 def style_cars(path: Path, kind: str = "car", classes: list[str] | None = None) -> None:
     """Cars in their own colours or, for objects that are not cars, a colour for each class."""
     if classes:
-        colours = class_colours(dict(enumerate(classes, len(STANDARD))))
-        store_style(
-            path, CARS, category_style("subtype", dict(zip(classes, colours.values(), strict=True)), kind)
-        )
+        hues = class_colours(dict(enumerate(classes, len(STANDARD)))).values()
+        style = category_style("subtype", dict(zip(classes, hues, strict=True)), kind)
     else:
-        store_style(path, CARS, category_style("colour", CAR_COLOURS, kind, rest="no colour"))
+        style = category_style("colour", MAP_COLOURS, kind, rest="no colour")
+    store_style(path, CARS, style)
 
 
 def write_scanned(path: Path, outline: shapely.Geometry, crs: CRS, tags: dict[str, str]) -> None:
@@ -30,5 +30,5 @@ def write_scanned(path: Path, outline: shapely.Geometry, crs: CRS, tags: dict[st
     write_layer(path, SCANNED, Layer(ground[shapely.area(ground) > 0], crs), "Polygon", tags)
 
 
-def count_subtypes(subtypes: Counter[str | None]) -> Result:
+def count_subtypes(subtypes: Counter[str | None]) -> CarCounts:
     return {"cars": subtypes.total(), "white": subtypes["white"], "coloured": subtypes["coloured"]}

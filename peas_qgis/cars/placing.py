@@ -3,13 +3,14 @@
 import numpy as np
 import shapely
 
+from ..geo.boxes import from_outlines, locate
 from ..geo.grid import Grid
-from ..geo.imagery import Image
-from .boxes import from_outlines, locate
+from ..raster.imagery.reading import Image
+from .detections import FAINT_SCORE, Detections
 from .detector import Detector
-from .soft_labels import FAINT, read_rows
 
 CAR_M = (4.4, 1.8)
+LEAST_ASPECT = 1.8  # A box that is less long than this, for its width, is a point or an upright box.
 SAME_CAR_M = 1.3  # less than the distance between two cars side by side
 ANGLES = np.linspace(-np.pi / 4, 3 * np.pi / 4, 24, endpoint=False)
 
@@ -24,24 +25,27 @@ def given_boxes(geometries: np.ndarray, grid: Grid) -> np.ndarray:
     return boxes
 
 
-def in_window(boxes: np.ndarray, grid: Grid, window: Grid) -> np.ndarray:
-    """Boxes in the grid's pixels, moved to those of a window on its lattice."""
-    return boxes + np.array([grid.column - window.column, grid.row - window.row, 0, 0, 0])
+def regrid(boxes: np.ndarray, grid: Grid, other: Grid) -> np.ndarray:
+    """Boxes in the pixels of one grid, in those of another with the same CRS."""
+    moved = boxes.copy()
+    moved[:, :2] = other.to_cells(grid.to_map(boxes[:, :2]))
+    moved[:, 2:4] *= grid.cell / other.cell
+    return moved
 
 
 def place_cars(boxes: np.ndarray, window: Grid, image: Image, detector: Detector) -> np.ndarray:
     """Boxes that fit the cars. What is not yet shaped like one is turned as the detector or the edges say."""
-    boxes, loose = boxes.copy(), boxes[:, 2] <= 1.8 * boxes[:, 3]
+    boxes, loose = boxes.copy(), boxes[:, 2] <= LEAST_ASPECT * boxes[:, 3]
     if not loose.any():
         return boxes
     boxes[loose, 2:4] = np.divide(CAR_M, window.cell_m)
     boxes[loose, 4] = _angles_by_edges(image, boxes[loose])
-    seen, _, _ = read_rows(detector.rows(image.pixels, FAINT))
-    index = shapely.STRtree(shapely.points(seen[:, :2]))
-    marked, match = index.query_nearest(
+    detected = Detections.from_anchors(detector.anchors(image.pixels, FAINT_SCORE)).boxes
+    index = shapely.STRtree(shapely.points(detected[:, :2]))
+    marked, nearest = index.query_nearest(
         shapely.points(boxes[loose, :2]), SAME_CAR_M / window.cell_m, all_matches=False
     )
-    boxes[np.flatnonzero(loose)[marked]] = seen[match]
+    boxes[np.flatnonzero(loose)[marked]] = detected[nearest]
     return boxes
 
 

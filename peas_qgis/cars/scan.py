@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from ..geo.boxes import corners
 from ..geo.crs import grid_north
 from ..geo.grid import Grid
-from ..geo.imagery import Image, Imagery
 from ..geo.outlines import trace_mask
-from ..geo.vectors import Layer
-from .boxes import corners
-from .colour import name_colours, subtypes_of
-from .detector import SUBTYPES, Detector
-from .soft_labels import read_rows
+from ..raster.imagery.reading import Image, Imagery
+from ..vector.cars import subtypes_of
+from ..vector.layer import Layer
+from .architecture import Meaning
+from .colour import name_colours
+from .detections import NO_DETECTIONS, Detections
+from .detector import Detector
 
 
 @dataclass(frozen=True)
@@ -26,40 +28,44 @@ class TileScan:
     kept: np.ndarray  # for each of the detector's classes
 
     def __call__(self, tile: Grid) -> tuple[Layer, shapely.Geometry]:
-        window = tile.padded(self.detector.margin_px, self.detector.stride_px)
+        window = self.detector.pad(tile)
         image = self.imagery.read(window)
-        core = image.valid[window.slices(tile)]
-        least = self.threshold / 2  # weaker anchors still vote on the box
-        rows = self.detector.rows(image.pixels, least) if core.any() else np.zeros((0, 5 + len(self.kept)))
-        if self.detector.foreign:  # its classes are different things, and their scores do not add
-            rows[:, 5:] *= (rows[:, 5:] == rows[:, 5:].max(axis=1, keepdims=True)) & self.kept
-        boxes, scores, classes = read_rows(rows[rows[:, 5:].any(axis=1)])
-        mine = np.zeros(window.shape, bool)
-        mine[window.slices(tile)] = core
-        columns, lines = boxes[:, :2].clip(0, [window.width - 1, window.height - 1]).astype(int).T
-        keep = mine[lines, columns] & (scores >= self.threshold) & self.kept[classes]
-        return self._describe(window, image, boxes[keep], scores[keep], classes[keep]), trace_mask(core, tile)
+        core = window.slices(tile)
+        own_ground = np.zeros(window.shape, bool)
+        own_ground[core] = image.valid[core]
+        found = self._detect(image).on(own_ground) if own_ground.any() else NO_DETECTIONS
+        found = found.take((found.scores >= self.threshold) & self.kept[found.classes])
+        return self._describe(found, window, image), trace_mask(image.valid[core], tile)
 
-    def _describe(
-        self, window: Grid, image: Image, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray
-    ) -> Layer:
-        names = np.array(self.detector.classes, object)[classes]
-        colours, is_car = np.full(len(boxes), None), self.detector.is_car[classes]
+    def _detect(self, image: Image) -> Detections:
+        anchors = self.detector.anchors(
+            image.pixels, self.threshold / 2
+        )  # Weaker ones still vote on the box.
+        scores = anchors[:, 5:]
+        if self.detector.is_imported:
+            scores *= (scores == scores.max(axis=1, keepdims=True)) & self.kept
+        return Detections.from_anchors(anchors[scores.any(axis=1)])
+
+    def _describe(self, found: Detections, window: Grid, image: Image) -> Layer:
+        detector, boxes = self.detector, found.boxes
+        names, is_car = np.array(detector.classes, object)[found.classes], detector.is_car[found.classes]
+        colours = np.full(len(found), None)
         if image.pixels.shape[2] == 3:
             colours[is_car] = name_colours(image, boxes[is_car])
-        if self.detector.learnt_subtypes and image.pixels.shape[2] == 3:
-            colours = np.where(names == "white", "white", np.where(colours == "white", "grey", colours))
-        # A foreign model's cars are white or coloured, like ours. Any other class is its own subtype.
-        by_colour = is_car & (self.detector.foreign or self.detector.classes in (["car"], SUBTYPES))
+            if detector.architecture.subtypes == "learnt":
+                colours[colours == "white"] = "grey"
+                colours[names == "white"] = "white"
+        # An imported detector's cars are white or coloured, like ours. Any other class is its own subtype.
+        by_colour = is_car & (detector.is_imported or Meaning.of(detector.classes) is not Meaning.OWN)
         north = grid_north(window.crs, *window.outline.centroid.coords[0])
         fields = {
-            "confidence": scores.astype(float).round(3),
+            "confidence": found.scores.astype(float).round(3),
             "subtype": np.where(by_colour, subtypes_of(colours), names),
             "colour": colours,
             "length_m": (boxes[:, 2] * window.cell_m).round(2),
             "width_m": (boxes[:, 3] * window.cell_m).round(2),
             "heading": (np.degrees(boxes[:, 4]) + 90 + north).round(1) % 180,
         }
-        if self.detector.foreign:
+        if detector.is_imported:
             fields["class"] = names
         return Layer(shapely.polygons(window.to_map(corners(boxes))), window.crs, fields)

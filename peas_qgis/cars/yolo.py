@@ -4,14 +4,11 @@ import copy
 import os
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
-from ..folders import cache_folder
-from ..nets.device import Device
-from ..nets.modelfile import Model
-from .soft_labels import Scan
+from ..runtime.folders import cache_folder
+from .architecture import DetectorArchitecture, DetectorModel
 
 os.environ.update(
     YOLO_OFFLINE="1",
@@ -24,15 +21,17 @@ os.environ.update(
 os.environ.setdefault("OMP_NUM_THREADS", str(torch.get_num_threads()))
 
 from ultralytics.cfg import get_cfg
-from ultralytics.nn.tasks import OBBModel, torch_safe_load  # noqa: F401 (for the detector module)
+from ultralytics.nn.tasks import OBBModel, torch_safe_load  # noqa: F401 (for the checkpoint module)
+
+CLASS_LOSS_GAIN = 1.5  # three times Ultralytics' own, since what is a car matters more than its box
 
 
-def build_network(architecture: dict[str, Any], classes: int) -> nn.Module:
+def build_network(architecture: DetectorArchitecture, classes: int) -> nn.Module:
     """An oriented-box YOLO for objects of one size: two levels, and one head at stride 4.
 
     Only a width comes from the model file, since Ultralytics evaluates the text of a layer list.
     """
-    width = int(architecture["width"])
+    width = int(architecture.width)
     layers = {
         "nc": classes,
         "reg_max": 1,
@@ -54,43 +53,14 @@ def build_network(architecture: dict[str, Any], classes: int) -> nn.Module:
         ],
     }
     network = OBBModel(layers, verbose=False)
-    network.args = get_cfg(
-        overrides={"cls": 1.5}
-    )  # the loss's gains: what is a car matters more than its box
+    network.args = get_cfg(overrides={"cls": CLASS_LOSS_GAIN})
     return network
 
 
-def restore_network(model: Model) -> nn.Module:
+def restore_network(model: DetectorModel) -> nn.Module:
     network = build_network(model.architecture, len(model.classes))
     model.restore(network)
     return network
-
-
-def with_classes(
-    network: nn.Module, architecture: dict[str, Any], old: list[str], new: list[str]
-) -> nn.Module:
-    """The network with other classes, which start by sharing the score of its first."""
-    if old == new:
-        return network
-    other = build_network(architecture, len(new))
-    weights = {name: weight.cpu() for name, weight in network.state_dict().items()}
-    *_, scores = (name.removesuffix("bias") for name in weights if ".cv3." in name and name.endswith("bias"))
-    weights[scores + "weight"] = weights[scores + "weight"][[0] * len(new)]
-    weights[scores + "bias"] = weights[scores + "bias"][[0] * len(new)] - np.log(len(new))
-    other.load_state_dict(weights)
-    return other
-
-
-def scan_with(network: nn.Module, device: Device) -> Scan:
-    """A function from a tile to its rows, by the network as it is now."""
-    scanner = Scanner(network).to(device.name, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    @torch.inference_mode()
-    def scan(tile: np.ndarray) -> np.ndarray:
-        with device.autocast():
-            return scanner(torch.from_numpy(tile)[None].to(device.name))[0].cpu().numpy()
-
-    return scan
 
 
 def in_float32(raw: dict[str, Any]) -> dict[str, Any]:
@@ -106,8 +76,9 @@ class Scanner(nn.Module):
     A row is x, y, two sides and an angle, in pixels and radians, then each class's score.
     """
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, architecture: DetectorArchitecture) -> None:
         super().__init__()
+        self.normalise = architecture.normalise
         network = copy.deepcopy(network).float().eval()
         self.head = network.model[-1]
         self.head.dynamic = True  # the anchors follow each tile's shape
@@ -117,7 +88,7 @@ class Scanner(nn.Module):
         features.f, features.i = self.head.f, self.head.i
 
     def forward(self, tiles: torch.Tensor) -> torch.Tensor:
-        features = self.body(tiles.permute(0, 3, 1, 2).float() / 255)
+        features = self.body(self.normalise(tiles))
         raw = self.head.forward_head(features, **self.head.one2many)
         # In reduced precision, decoding would move centres by several pixels.
         with torch.autocast(tiles.device.type, enabled=False):

@@ -1,1 +1,1 @@
-"""Grids, units, and the reading and writing of rasters and vectors."""
+"""Pure geometry and arithmetic on grids. Nothing here reads or writes a file."""

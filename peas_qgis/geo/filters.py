@@ -67,3 +67,12 @@ def interpolate(surface: np.ndarray) -> np.ndarray:
     for _ in range(12):
         guess = cv2.blur(np.where(holes, guess, surface), (3, 3))
     return np.where(holes, guess, surface)
+
+
+def without_gaps(height: np.ndarray) -> np.ndarray:
+    """Heights with zero for nodata. A single missing cell takes its neighbour's, or it would be a pit."""
+    present = ~np.isnan(height)
+    pinholes = closing(present, 1) & ~present
+    if pinholes.any():
+        height = np.where(pinholes, height.ravel()[nearest(present)[1]], height)
+    return np.nan_to_num(height)

@@ -1,18 +1,14 @@
 """The ground that a tool works on: its input's, cut down by `area` and `extent`."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from rasterio.crs import CRS
 from rasterio.features import geometry_mask
 
 from ..errors import InputError
-from ..tools.job import Job
-from .crs import parse_crs, reproject_outline
 from .grid import Grid
-from .vectors import read_layer
+from .grouping import groups_of
 
 MOST_CELLS = 10**11  # 25,000 km² at 0.5 m
 QUARTERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
@@ -63,27 +59,13 @@ class Region:
         """The indices of the points that are in the region, tile by tile, each with the cells they span."""
         inside = np.flatnonzero(self.holds(points))
         cells = np.floor(self.grid.to_cells(points[inside])).astype(np.int32)
-        keys = cells // size_px @ [1, 2**32]
-        order = np.argsort(keys, kind="stable")
         groups = []
-        for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []:
+        for members in groups_of(cells // size_px @ [1, 2**32]):
             first, last = cells[members].min(axis=0), cells[members].max(axis=0)
             column, row, width, height = map(int, (*first, *last - first + 1))
             span = self.grid.window(self.grid.column + column, self.grid.row + row, width, height)
             groups.append((span, inside[members]))
         return groups
-
-
-def wanted_outline(job: Job, crs: CRS, own_crs: CRS | None = None) -> shapely.Geometry | None:
-    """What `area` and `extent` have in common, in `crs`. A bare extent is in the input's own CRS."""
-    outlines = []
-    if job.area:
-        area = read_layer(job.area).polygons().to(crs)
-        outlines.append(shapely.union_all(area.geometries))
-    if job.extent:
-        box, extent_crs = _parse_extent(job.extent)
-        outlines.append(reproject_outline(box, extent_crs or own_crs or crs, crs))
-    return shapely.intersection_all(outlines) if outlines else None
 
 
 def choose_region(
@@ -111,17 +93,3 @@ def no_overlap(first: object, second: object) -> InputError:
         f"{first} and {second} do not overlap. Check that they show the same place, "
         "and that each has the right CRS."
     )
-
-
-def _parse_extent(text: str) -> tuple[shapely.Polygon, CRS | None]:
-    numbers, _, crs = text.strip().removesuffix("]").partition("[")
-    try:
-        west, south, east, north = map(float, re.split(r"[,\s]+", numbers.strip()))
-        if not (west < east and south < north):
-            raise ValueError(text)
-    except ValueError as error:
-        raise InputError(
-            f"'{text}' is not an extent. Write `extent` as west,south,east,north, "
-            "and after it any other CRS in brackets: 3.2,43.3,3.3,43.4 [EPSG:4326]."
-        ) from error
-    return shapely.box(west, south, east, north), parse_crs(crs) if crs else None

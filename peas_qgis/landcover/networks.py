@@ -1,14 +1,12 @@
 """The two U-Nets, and the wrapper that turns bytes into classes."""
 
-from typing import Any
-
 import torch
 from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoder
 from segmentation_models_pytorch.encoders import get_encoder
 from torch import nn
 from torch.nn import functional
 
-from ..nets.modelfile import Model
+from .architecture import LandCoverArchitecture, LandCoverModel
 
 
 def _convolve(inputs: int, outputs: int) -> list[nn.Module]:
@@ -62,24 +60,21 @@ class SlimUnet(nn.Module):
         return functional.interpolate(logits, scale_factor=2, mode="bilinear")
 
 
-def build_network(architecture: dict[str, Any], bands: int, classes: int) -> nn.Module:
-    if architecture["network"] == "plain":
-        return PlainUnet(bands, classes, architecture["width"])
-    return SlimUnet(bands, classes)
+def build_network(architecture: LandCoverArchitecture, bands: int, classes: int) -> nn.Module:
+    match architecture.network:
+        case "plain":
+            return PlainUnet(bands, classes, architecture.width or 1)
+        case "slim":
+            return SlimUnet(bands, classes)
 
 
-def restore_members(model: Model) -> nn.ModuleList:
+def restore_members(model: LandCoverModel) -> nn.ModuleList:
     """A model's networks: the paper's recipe keeps one for each peak, and the default folds them."""
     shape = model.architecture, len(model.bands), len(model.classes)
     with torch.device("meta"):  # This takes no memory, so a small file cannot ask for a large network.
-        members = nn.ModuleList(build_network(*shape) for _ in range(model.architecture["members"]))
+        members = nn.ModuleList(build_network(*shape) for _ in range(model.architecture.members))
     model.restore(members)
     return members
-
-
-def normalise(tiles: torch.Tensor) -> torch.Tensor:
-    """Network input from bytes (tile, row, column, band), in training and in mapping alike."""
-    return (tiles.permute(0, 3, 1, 2).float() - 114) / 58
 
 
 class Fusion(nn.Module):
@@ -98,13 +93,13 @@ class Fusion(nn.Module):
 class Mapper(nn.Module):
     """From tiles of bytes to two bands of bytes: the class's index, and its confidence in per cent."""
 
-    def __init__(self, members: nn.ModuleList) -> None:
+    def __init__(self, model: LandCoverModel) -> None:
         super().__init__()
-        self.fusion = Fusion(members)
+        self.fusion, self.normalise = Fusion(restore_members(model)), model.architecture.normalise
 
     def forward(self, tiles: torch.Tensor) -> torch.Tensor:
         # A pass over each class's plane is several times as fast as an argmax across so few of them.
-        first, *others = self.fusion(normalise(tiles)).float().unbind(1)
+        first, *others = self.fusion(self.normalise(tiles)).float().unbind(1)
         best, index = first, torch.zeros_like(first)
         for number, logits in enumerate(others, 1):
             index, best = torch.where(logits > best, number, index), torch.maximum(logits, best)

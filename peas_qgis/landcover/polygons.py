@@ -12,15 +12,16 @@ import numpy as np
 import shapely
 from contourpy import FillType, contour_generator
 
-from ..geo.classes import ClassRaster, count_codes
-from ..geo.geopackage import layer_writer, store_style
+from ..geo.codes import count_codes
 from ..geo.grid import Grid
 from ..geo.outlines import on_map
 from ..geo.region import Region
-from ..geo.styles import category_style, class_colours
-from ..geo.tiles import run_tiles
-from ..geo.vectors import Layer
+from ..present.styles import category_style, class_colours
+from ..raster.classes.reading import ClassRaster
+from ..runtime.tiles import run_tiles
 from ..tools.tables import LAND_COVER
+from ..vector.geopackage import layer_writer, store_style
+from ..vector.layer import Layer
 
 SPECK_M2 = 3.0  # smaller patches are dropped, and smaller holes filled
 TILE_PX = 512

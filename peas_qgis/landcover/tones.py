@@ -5,15 +5,14 @@ adjusted: elsewhere, other tones could just as well be other land.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
 
 from ..errors import InputError
 from ..geo.grid import Grid
-from ..geo.imagery import Imagery
-from ..nets.modelfile import MOST_PLACES
+from ..raster.imagery.reading import Imagery
+from .architecture import MOST_PLACES, Tones
 
 LEAST_PLACES = 3
 BINS = 64
@@ -21,7 +20,7 @@ QUANTILES = np.linspace(0.05, 0.9, 18)  # the tails depend on sharpness, and on 
 UNCHANGED = 2.0  # grey levels
 
 
-def record_tones(imagery: Imagery, cores: list[Grid]) -> dict[str, Any]:
+def record_tones(imagery: Imagery, cores: list[Grid]) -> Tones:
     seen = [
         (core, counts) for core in cores[:MOST_PLACES] if (counts := _histograms(imagery, core)) is not None
     ]
@@ -34,8 +33,10 @@ def record_tones(imagery: Imagery, cores: list[Grid]) -> dict[str, Any]:
     }
 
 
-def tone_curves(imagery: Imagery, tones: dict[str, Any], resolution_m: float) -> np.ndarray | None:
+def tone_curves(imagery: Imagery, tones: Tones | None, resolution_m: float) -> np.ndarray | None:
     """A table (value, band) that gives the imagery the recorded tones, if it needs and can have one."""
+    if not tones:
+        return None
     unit_m, cell, origin = tones["lattice"]
     if not math.isclose(unit_m * cell, resolution_m, rel_tol=1e-3):
         raise InputError("The cell sizes in `model` disagree, so it is damaged. Train a new one.")

@@ -6,41 +6,44 @@ from functools import partial
 import numpy as np
 
 from ..errors import InputError
-from ..geo.classes import OTHER
+from ..geo.codes import OTHER
 from ..geo.filters import dilate
 from ..geo.grid import Grid
-from ..geo.memory import recall
 from ..geo.region import Region
-from ..progress import log, stage
-from ..tools.job import Job, Result
-from . import rules
-from .blocks import BUILDINGS, GROUND, UNCLASSIFIED
-from .cells import CELL_M, CELL_MM, NEAR_GROUND_M, coarse_lows, grid_points
-from .cloud import Cloud, open_cloud
-from .ground import CELL_M as COARSE_M
-from .height_units import refuse_unlikely_heights
-from .roofs import find_roofs
-from .samples import sample_windows
+from ..runtime.cache import cached
+from ..runtime.progress import log, stage
+from ..runtime.workspace import Workspace
+from ..tools.lidar import LabelledAreas, LidarLabels
+from ..vector.area import AreaOfInterest
+from .points.blocks import BUILDINGS, GROUND, UNCLASSIFIED
+from .points.cloud import Cloud, open_cloud
+from .rules.cells import CELL_M, CELL_MM, NEAR_GROUND_M, coarse_lows, grid_points
+from .rules.geometry import autogeolabel, geometry
+from .rules.roofs import find_roofs
+from .rules.survey_classes import NamedCodes, checked_classes, parse_codes
 from .statistics import BANDS, circle_statistics
-from .survey_classes import NamedCodes, checked_classes, parse_codes
-from .terrain import Layers, make_terrain
-from .writing import write_labels
+from .terrain.ground import CELL_M as COARSE_M
+from .terrain.plausibility import refuse_unlikely_heights
+from .terrain.samples import sample_windows
+from .terrain.sheets import Layers, make_terrain
+from .writing import LabelPaths, write_labels
 
 LEAST_DENSITY = 0.4  # points in a square metre; with fewer, a house's roof has too few for a plane
 SAMPLE_M, SAMPLES = 96, 12  # The unit of heights is checked on about ten hectares.
 CIRCLE_M = 1.5  # AutoGeoLabel's
 
 
-def lidar_labels(job: Job) -> Result:
-    codes = parse_codes(job.building_classes, job.tree_classes, job.rules)
+def lidar_labels(params: LidarLabels, workspace: Workspace) -> LabelledAreas:
+    codes = parse_codes(params.building_classes, params.tree_classes, params.rules)
+    aoi = AreaOfInterest(params.area, params.extent)
     with stage(0, 0.45):
-        cloud = open_cloud(job, colours=bool(job.ortho))
+        cloud = open_cloud(params.points, params.height_unit, aoi, workspace, colours=bool(params.ortho))
     if cloud.density < LEAST_DENSITY:
         raise InputError(
             f"{cloud.name} is too sparse to label: {cloud.density:.2g} points per m², and {LEAST_DENSITY} "
             "are needed. Use a denser survey or, if this one is denser, check its CRS."
         )
-    region = cloud.region(job.resolution)
+    region = cloud.region(params.resolution)
     log.info(
         f"{cloud.density:.1f} points per m². "
         f"The survey's ground class is used in {np.count_nonzero(cloud.trust)} of {len(cloud.trust)} files"
@@ -48,17 +51,18 @@ def lidar_labels(job: Job) -> Result:
     with stage(0.45, 0.6):
         tile_px = cloud.tile_px(256, COARSE_M)
         terrain = make_terrain(
-            job, partial(_read_lows, cloud), cloud.lattice, cloud.footprint, tile_px, cloud.threads
+            workspace, partial(_read_lows, cloud), cloud.lattice, cloud.footprint, tile_px, cloud.threads
         )
-    if job.height_unit == "auto":
+    if params.height_unit == "auto":
         # The rows of a batch share one verdict on their survey.
-        recall(("height unit", cloud.files[0].version), partial(_check_unit, cloud, terrain))
+        cached(("height unit", cloud.files[0].version), partial(_check_unit, cloud, terrain))
+    paths = LabelPaths(params.output, params.height, params.ortho)
+    label = _Labeller(
+        cloud, terrain, params.rules, codes, params.tree_height, bool(paths.height), bool(paths.ortho)
+    )
     with stage(0.6, 1):
-        label = _Labeller(
-            cloud, terrain, job.rules, codes, job.tree_height, bool(job.height), bool(job.ortho)
-        )
         return write_labels(
-            job, region, label, cloud.tile_px(job.tile_size, CELL_M), cloud.threads, extras=True
+            paths, region, label, cloud.tile_px(params.tile_size, CELL_M), workspace, cloud.threads
         )
 
 
@@ -117,9 +121,9 @@ class _Labeller:
         cells = grid_points(points, terrain, noise)
         if self.rule_set == "autogeolabel":
             statistics = dict(zip(BANDS, circle_statistics(points, window, CIRCLE_M), strict=True))
-            classes = rules.autogeolabel(statistics, cells.ground, self.tree_height_m)
+            classes = autogeolabel(statistics, cells.ground, self.tree_height_m)
         elif self.rule_set == "geometry":
-            classes = rules.geometry(cells, find_roofs(cells), self.tree_height_m)
+            classes = geometry(cells, find_roofs(cells), self.tree_height_m)
         else:
             classes = checked_classes(cells, self.codes, self.tree_height_m)
         covered = cells.covered & ~np.isnan(terrain)

@@ -6,12 +6,14 @@ import numba
 import numpy as np
 
 from ..geo.grid import Grid
-from ..geo.rasters import raster_writer
-from ..geo.tiles import run_tiles
-from ..progress import stage
-from ..tools.job import Job, Result
-from .blocks import RETURNS
-from .cloud import Cloud, corner_mm, open_cloud
+from ..raster.writing import raster_writer
+from ..runtime.progress import stage
+from ..runtime.tiles import run_tiles
+from ..runtime.workspace import Workspace
+from ..tools.lidar import LidarStatistics
+from ..vector.area import AreaOfInterest
+from .points.blocks import RETURNS
+from .points.cloud import Cloud, corner_mm, open_cloud
 
 QUANTITIES = ("elevation", "returns", "intensity")
 BANDS = [
@@ -21,17 +23,18 @@ BANDS = [
 TILE_PX = 256  # its sums stay in the processor's cache
 
 
-def lidar_statistics(job: Job) -> Result:
+def lidar_statistics(params: LidarStatistics, workspace: Workspace) -> LidarStatistics.Result:
+    aoi = AreaOfInterest(params.area, params.extent)
     with stage(0, 0.6):
-        cloud = open_cloud(job)
-    region = cloud.region(job.resolution)
-    tiles = region.tiles(cloud.tile_px(min(job.tile_size, TILE_PX), job.resolution))
-    compute = partial(_tile_statistics, cloud, job.diameter)
+        cloud = open_cloud(params.points, params.height_unit, aoi, workspace)
+    region = cloud.region(params.resolution)
+    tiles = region.tiles(cloud.tile_px(min(params.tile_size, TILE_PX), params.resolution))
+    compute = partial(_tile_statistics, cloud, params.diameter)
     with (
         stage(0.6, 1),
-        raster_writer(job.output, region.grid, BANDS, "float32", np.nan, job.provenance) as write,
+        raster_writer(params.output, region.grid, BANDS, "float32", np.nan, workspace.provenance) as write,
     ):
-        for tile, layers in run_tiles(compute, tiles, job.scheduler, cloud.threads):
+        for tile, layers in run_tiles(compute, tiles, workspace.scheduler, cloud.threads):
             layers[:, ~region.covers(tile)] = np.nan
             write(tile, layers)
     return {"points": int(cloud.runs["count"].sum())}

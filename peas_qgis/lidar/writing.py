@@ -1,20 +1,21 @@
 """Writing labels, and what comes with them, at the output's resolution."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from rasterio.enums import Resampling
 
-from ..geo.bands import RGB
-from ..geo.classes import BUILDING, NODATA, STANDARD, TREE, count_codes
+from ..geo.codes import BUILDING, NODATA, STANDARD, TREE, count_codes
 from ..geo.grid import Grid
-from ..geo.mosaic import warp
-from ..geo.rasters import class_writer, raster_writer
 from ..geo.region import Region, all_blank
-from ..geo.tiles import run_tiles
-from ..tools.job import Job, Result
+from ..raster.imagery.bands import RGB
+from ..raster.mosaic import warp
+from ..raster.writing import class_writer, raster_writer
+from ..runtime.tiles import run_tiles
+from ..runtime.workspace import Workspace
+from ..tools.lidar import LabelledAreas
 
 RULES_M = 0.5  # rules run on these cells, so that they mean the same at any output resolution
 MARGIN_PX = 48  # as far as any rule looks
@@ -48,22 +49,30 @@ class _OnOutputGrid:
         }
 
 
+@dataclass(frozen=True)
+class LabelPaths:
+    labels: Path
+    height: Path | None = None
+    ortho: Path | None = None
+
+
 def write_labels(
-    job: Job, region: Region, label: Label, tile_px: int, threads: int | None = None, extras: bool = False
-) -> Result:
-    """Write the job's `output` and, with `extras`, its `height` and `ortho`."""
-    grid, tags, counts = region.grid, job.provenance, np.zeros(NODATA + 1, int)
+    paths: LabelPaths,
+    region: Region,
+    label: Label,
+    tile_px: int,
+    workspace: Workspace,
+    threads: int | None = None,
+) -> LabelledAreas:
+    grid, tags, counts = region.grid, workspace.provenance, np.zeros(NODATA + 1, int)
     tiles = region.tiles(max(min(tile_px, int(tile_px * RULES_M / grid.cell_m)), 16))
-    with ExitStack() as stack:
-        writers = {"labels": stack.enter_context(class_writer(job.output, grid, STANDARD, tags))}
-        if extras:
-            writers["height"] = stack.enter_context(
-                raster_writer(job.height, grid, ["height_m"], "float32", np.nan, tags)
-            )
-            writers["ortho"] = stack.enter_context(
-                raster_writer(job.ortho, grid, RGB, "uint8", 0, tags, photometric="rgb")
-            )
-        for tile, layers in run_tiles(_OnOutputGrid(label), tiles, job.scheduler, threads):
+    with (
+        class_writer(paths.labels, grid, STANDARD, tags) as write_classes,
+        raster_writer(paths.height, grid, ["height_m"], "float32", np.nan, tags) as write_height,
+        raster_writer(paths.ortho, grid, RGB, "uint8", 0, tags, photometric="rgb") as write_ortho,
+    ):
+        writers = {"labels": write_classes, "height": write_height, "ortho": write_ortho}
+        for tile, layers in run_tiles(_OnOutputGrid(label), tiles, workspace.scheduler, threads):
             inside = region.covers(tile)
             for name, values in layers.items():
                 values = np.where(inside, values, np.float32("nan"))

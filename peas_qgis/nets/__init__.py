@@ -1,1 +1,1 @@
-"""What both networks share: the device, fast inference and the model file."""
+"""What all the networks share: the device, the model file, inference and the training loop."""

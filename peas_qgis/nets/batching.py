@@ -21,7 +21,7 @@ class Batcher:
 
     def __init__(self, network: torch.nn.Module, device: Device) -> None:
         self.device = device
-        self.network = network.eval().to(device.name, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = device.place(network.eval())
         self.most_pixels = min(device.free_bytes() // BYTES_PER_PIXEL, MOST_PIXELS)
         self._waiting: deque[tuple[torch.Tensor, Future[torch.Tensor]]] = deque()
         self._busy = threading.Lock()

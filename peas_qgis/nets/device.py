@@ -14,9 +14,8 @@ import numpy as np
 import psutil
 
 from ..errors import InputError
-from ..geo.cluster import connect
-from ..progress import log
-from ..tools.job import Job
+from ..runtime.cluster import connect
+from ..runtime.progress import log
 
 if TYPE_CHECKING:
     import torch
@@ -41,6 +40,12 @@ class Device:
             return int(psutil.virtual_memory().available)
         torch.cuda.empty_cache()  # or what an earlier job has finished with counts as used
         return int(torch.cuda.mem_get_info()[0])
+
+    def place(self, network: "torch.nn.Module") -> "torch.nn.Module":
+        """Move a network here, in the memory layout in which convolutions are fastest."""
+        import torch
+
+        return network.to(self.name, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def upload(self, array: np.ndarray) -> "torch.Tensor":
         """On CUDA from pinned memory, so that neither this thread nor the kernels wait for the copy."""
@@ -85,17 +90,17 @@ def choose_device(wanted: str) -> Device:
     return device
 
 
-def device_for(job: Job) -> Device | str:
+def inference_device(wanted: str, scheduler: str | None) -> Device | str:
     """This machine's device or, for a cluster, the name by which each of its machines finds its own."""
-    if not job.scheduler:
-        return choose_device(job.device)
-    with connect(job.scheduler) as client:
-        found = Counter(client.run(find_device, job.device).values())
+    if not scheduler:
+        return choose_device(wanted)
+    with connect(scheduler) as client:
+        found = Counter(client.run(find_device, wanted).values())
     for (device, complaint), workers in found.items():
         if complaint:
             log.warning(f"On {workers} of the cluster's workers: {complaint}")
         log.info(f"Device: {device.label}, on {workers} of the cluster's workers")
-    return str(job.device)
+    return wanted
 
 
 def find_device(wanted: str) -> tuple[Device, str | None]:

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import __version__
-from ..folders import cache_folder, scratch_folder
-from ..geo.memory import Memory
-from ..geo.tiles import cores
-from ..seals import is_intact, seal
+from ..runtime.cache import Cache
+from ..runtime.folders import cache_folder, scratch_folder
+from ..runtime.seals import is_intact, seal
+from ..runtime.tiles import cores
 from .device import CPU, Device, find_device
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ CORES_FOR_TWO_STREAMS = 6  # each stream holds a tile's activations; with fewer 
 Keep = Callable[[Any], Any]
 Runner = Callable[[np.ndarray, Keep], np.ndarray]
 
-_ready = Memory(KEPT_NETWORKS)
+_ready = Cache(KEPT_NETWORKS)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Inference:
 
     def __call__(self, tile: np.ndarray, keep: Keep) -> np.ndarray:
         """What `keep` picks from the tile's output, while that is still on the device."""
-        run = _ready.ask(
+        run = _ready.future(
             (self.key, self.device), self._on_cpu if self.device == CPU else self._on_gpu
         ).result()
         return run(np.ascontiguousarray(tile), keep)

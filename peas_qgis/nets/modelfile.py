@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -14,22 +14,47 @@ from safetensors.numpy import save
 from ..errors import InputError
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 FORMAT = 1
 # A header says how large a network to build and how much ground to read, so each of its sizes has a limit.
 # None is below what the training tools can write.
-MOST_BANDS, MOST_CLASSES, MOST_WIDTH, MOST_MEMBERS = 255, 255, 128, 101
+MOST_BANDS, MOST_CLASSES, MOST_WIDTH, WIDEST_MARGIN_PX = 255, 255, 128, 1024
 RESOLUTIONS_M = (0.01, 100)
-MOST_PLACES, LARGEST_PLACE_PX = 24, 256  # of the training ground whose tones are recorded
+
+Sizes = dict[str, tuple[float, float, float]]  # by name: a value, and the least and the most that it may be
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """What a header says of its network. Each task has a subclass, whose defaults serve older files."""
+
+    task: ClassVar[str]
+
+    margin_px: int  # the padding around a tile, which holds all that the network sees of a cell
+    stride_px: int  # Padded tiles start and end on multiples of this, so that they pool the same cells.
+    pixel_mean: float
+    pixel_std: float
+
+    def normalise(self, tiles: "Tensor") -> "Tensor":
+        """The network's input (tile, band, row, column), from bytes (tile, row, column, band)."""
+        return (tiles.permute(0, 3, 1, 2).float() - self.pixel_mean) / self.pixel_std
+
+    def sizes(self) -> Sizes:
+        return {
+            "margin_px": (self.margin_px, 0, WIDEST_MARGIN_PX),
+            "stride_px": (self.stride_px, 1, WIDEST_MARGIN_PX),
+        }
+
+
+A = TypeVar("A", bound=Architecture)
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Generic[A]):
     """A trained network. It takes `bands` as bytes, at `resolution_m`, and tells `classes` apart."""
 
-    task: str
-    architecture: dict[str, Any]
+    architecture: A
     bands: list[str]
     resolution_m: float
     classes: dict[int, str]
@@ -38,13 +63,11 @@ class Model:
     @cached_property
     def digest(self) -> str:
         """A fingerprint of everything that decides the model's output."""
-        digest = hashlib.sha256(json.dumps(self._description(), sort_keys=True).encode())
-        for name in sorted(self.weights):
-            digest.update(self.weights[name].tobytes())
-        return digest.hexdigest()
+        return _digest(self._description(), self.weights)
 
     def save(self, path: Path, provenance: dict[str, str]) -> None:
-        header = {"format": FORMAT, "digest": self.digest, **self._description()}
+        description = self._description()
+        header = {"format": FORMAT, "digest": _digest(description, self.weights), **description}
         path.write_bytes(save(self.weights, {"peas": json.dumps(header), **provenance}))
 
     def restore(self, network: "nn.Module") -> None:
@@ -66,8 +89,8 @@ class Model:
 
     def _description(self) -> dict[str, Any]:
         return {
-            "task": self.task,
-            "architecture": self.architecture,
+            "task": self.architecture.task,
+            "architecture": asdict(self.architecture),
             "bands": self.bands,
             "resolution_m": self.resolution_m,
             "classes": list(self.classes.items()),
@@ -79,46 +102,47 @@ def weights_of(network: "nn.Module") -> dict[str, np.ndarray]:
     return {name: w.detach().cpu().numpy().copy() for name, w in network.state_dict().items()}
 
 
-def load_model(path: Path, task: str) -> Model:
-    """Read a model made for `task`. No code from the file is ever run."""
-    damaged = f"{path} is damaged, or is not a PEAS model. Copy it again, or train a new one."
+def load_model(path: Path, architecture_type: type[A]) -> Model[A]:
+    """Read a model for the task of this type of architecture. No code from the file is ever run."""
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads((file.metadata() or {})["peas"])
-            if header["format"] > FORMAT:
+            if header.pop("format") > FORMAT:
                 raise InputError(f"{path} was made by a newer version of PEAS. Update PEAS.")
-            model = Model(
-                header["task"],
-                header["architecture"],
-                header["bands"],
-                header["resolution_m"],
-                dict(header["classes"]),
-                {name: file.get_tensor(name) for name in file.keys()},  # noqa: SIM118 (no dict)
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (no dict)
+        digest = header.pop("digest")
+        if digest != _digest(header, weights):
+            raise ValueError("The digest does not match.")
+        if header["task"] != architecture_type.task:
+            raise InputError(
+                f"{path} is a {header['task']} model. This tool needs a {architecture_type.task} model."
             )
+        architecture = architecture_type(**header["architecture"])
+        model = Model(architecture, header["bands"], header["resolution_m"], dict(header["classes"]), weights)
         _check_sizes(model, path)
     except InputError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(damaged) from error
-    if model.digest != header.get("digest"):
-        raise InputError(damaged)
-    if model.task != task:
-        raise InputError(f"{path} is a {model.task} model. This tool needs a {task} model.")
+        raise InputError(
+            f"{path} is damaged, or is not a PEAS model. Copy it again, or train a new one."
+        ) from error
+    vars(model)["digest"] = digest  # Maps record it, so it must not change with the defaults that we fill in.
     return model
 
 
-def _check_sizes(model: Model, path: Path) -> None:
-    architecture = model.architecture
-    places = architecture.get("tones", {}).get("places", [])
-    sides_px = [side for _, _, width, height, _ in places for side in (width, height)]
+def _digest(description: dict[str, Any], weights: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for name in sorted(weights):
+        digest.update(weights[name].tobytes())
+    return digest.hexdigest()
+
+
+def _check_sizes(model: Model[Any], path: Path) -> None:
     sizes = {
         "bands": (len(model.bands), 1, MOST_BANDS),
         "classes": (len(model.classes), 1, MOST_CLASSES),
-        "width": (architecture.get("width", 1), 1, MOST_WIDTH),
-        "members": (architecture.get("members", 1), 1, MOST_MEMBERS),
         "resolution_m": (model.resolution_m, *RESOLUTIONS_M),
-        "places": (len(places), 0, MOST_PLACES),
-        "side of a place": (max(sides_px, default=1), 1, LARGEST_PLACE_PX),
+        **model.architecture.sizes(),
     }
     for name, (size, least, most) in sizes.items():
         if not least <= size <= most:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from ..geo.classes import BUILDING, OTHER, TREE
+from ..cars.training.drawing import cast_shadow, choose_colour, draw_car, paste
+from ..geo.codes import BUILDING, OTHER, TREE
 from ..geo.filters import blur
-from .vehicles import cast_shadow, choose_colour, draw_car, paste
 
 BLOCK_M, CELL_M = 100, 0.125
 BLOCK_PX = round(BLOCK_M / CELL_M)

@@ -3,20 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from ..progress import log, stage
-from ..run import run
+from ..runtime.progress import log, stage
+from ..runtime.run import run
 from ..tools import TOOLS
-from ..tools.job import Result
 from .town import write_town
 
 # The town is far easier than a real one: short epochs and no download are enough for it.
 QUICK = {"steps": 8, "encoder": "none"}
 
 
-def run_demo(folder: Path) -> Result:
+def run_demo(folder: Path) -> dict[str, Any]:
     town = folder / "town"
 
-    def tool(name: str, start: float, end: float, **arguments: Any) -> Result:
+    def tool(name: str, start: float, end: float, **arguments: Any) -> dict[str, Any]:
         log.info(TOOLS[name].title)
         with stage(start, end):
             return run(TOOLS[name], arguments)

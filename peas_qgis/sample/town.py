@@ -13,12 +13,12 @@ import pyproj
 import shapely
 from rasterio.crs import CRS
 
-from ..cars.boxes import corners
-from ..geo.bands import USUAL
-from ..geo.classes import OTHER, STANDARD, TREE
+from ..geo.boxes import corners
+from ..geo.codes import OTHER, STANDARD, TREE
 from ..geo.grid import Grid
-from ..geo.rasters import class_writer, raster_writer
-from ..geo.tiles import run_tiles
+from ..raster.imagery.bands import USUAL
+from ..raster.writing import class_writer, raster_writer
+from ..runtime.tiles import run_tiles
 from .block import BLOCK_M, CELL_M, Block, build_block
 
 EPSG, WEST, NORTH = 32631, 500_000, 5_000_000

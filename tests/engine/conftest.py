@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 import peas_qgis as peas
-from peas_qgis.folders import cache_folder
+from peas_qgis.runtime.folders import cache_folder
 from peas_qgis.sample.town import write_town
 
 # Tests import kernels before any tool has told Numba where to keep them.

@@ -11,10 +11,11 @@ import shapely
 from rasterio.crs import CRS
 from rasterio.transform import from_origin
 
-from peas_qgis.geo.geopackage import write_layer
-from peas_qgis.geo.vectors import Layer, read_layer
 from peas_qgis.sample.town import NORTH, WEST
 from peas_qgis.tools.source import Source
+from peas_qgis.vector.geopackage import write_layer
+from peas_qgis.vector.layer import Layer
+from peas_qgis.vector.reading import read_layer
 
 UTM = CRS.from_epsg(32631)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 
 import peas_qgis as peas
-from peas_qgis.analysis.matching import match
+from peas_qgis.geo.matching import match
 
 DEGREES = CRS.from_epsg(4326)
 

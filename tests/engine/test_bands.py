@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from test_imagery import CORNER, RGB, opened, read, save
 
 import peas_qgis as peas
+from peas_qgis.landcover.architecture import LandCoverArchitecture
 from peas_qgis.nets.modelfile import load_model
 
 USUAL = [*RGB, "nir"]
@@ -156,7 +157,7 @@ def test_a_model_learns_colour_infrared_and_maps_it_but_not_plain_colour(town, t
         output=tmp_path / "m.peas",
         report=tmp_path / "r.html",
     )["output"]
-    assert load_model(model, "land cover").bands == ["red", "green", "nir"]
+    assert load_model(model, LandCoverArchitecture).bands == ["red", "green", "nir"]
 
     def mapped(path, bands=None):
         return pixels(

@@ -9,8 +9,8 @@ import sys
 from files import pixels
 
 import peas_qgis as peas
-from peas_qgis.folders import cache_folder, clear_abandoned, scratch_folder
-from peas_qgis.landcover import encoder
+from peas_qgis.landcover.training import encoder
+from peas_qgis.runtime.folders import cache_folder, clear_abandoned, scratch_folder
 
 HARMS = [
     lambda content: b"",

@@ -15,21 +15,26 @@ from rasterio.crs import CRS
 from rasterio.vrt import WarpedVRT
 
 import peas_qgis as peas
-from peas_qgis.cars.boxes import corners, from_outlines, suppress, upright
+from peas_qgis.cars.architecture import DetectorArchitecture
+from peas_qgis.cars.detections import Detections
 from peas_qgis.cars.detector import load_detector_model, open_detector
-from peas_qgis.cars.evaluation import average_precision
-from peas_qgis.cars.lessons import open_lesson
-from peas_qgis.cars.teaching import Sightings, label_sheet
-from peas_qgis.cars.yolo import restore_network, scan_with
-from peas_qgis.geo.classes import ClassRaster
+from peas_qgis.cars.training.dataset import choose_target, read_dataset
+from peas_qgis.cars.training.drawing import cast_shadow, choose_colour, draw_car, paste
+from peas_qgis.cars.training.evaluation import average_precision
+from peas_qgis.cars.training.fitting import Learner
+from peas_qgis.cars.training.soft_labels import label_chip
+from peas_qgis.cars.training.user_labels import read_user_labels
+from peas_qgis.cars.yolo import restore_network
+from peas_qgis.geo.boxes import corners, from_outlines, suppress, upright
 from peas_qgis.geo.outlines import on_map, trace_mask
 from peas_qgis.nets.device import CPU
 from peas_qgis.nets.modelfile import load_model
+from peas_qgis.raster.classes.reading import ClassRaster
+from peas_qgis.raster.imagery.bands import RGB
+from peas_qgis.raster.imagery.opening import ImageryInput
 from peas_qgis.sample.town import write_town
-from peas_qgis.sample.vehicles import cast_shadow, choose_colour, draw_car, paste
-from peas_qgis.tools import TOOLS
-from peas_qgis.tools.job import Job
 from peas_qgis.tools.source import Source
+from peas_qgis.vector.area import EVERYWHERE
 
 
 def assess(found, true, **options):
@@ -155,9 +160,10 @@ def test_coarse_imagery_is_refused_and_ground_with_no_cars_is_scanned(tmp_path):
 
 def test_openvino_gives_torchs_boxes(town):
     tile = np.ascontiguousarray(pixels(town / "imagery.tif")[:3, :200, 400:720].transpose(1, 2, 0))
-    expected = scan_with(restore_network(load_detector_model(None)), CPU)(tile)
+    model = load_detector_model(None)
+    expected = Learner(restore_network(model), model.architecture, CPU).scanner()(tile)
     sure = expected[:, 5] > 0.4
-    np.testing.assert_allclose(open_detector(None, CPU).rows(tile, 0)[sure], expected[sure], atol=0.25)
+    np.testing.assert_allclose(open_detector(None, CPU).anchors(tile, 0)[sure], expected[sure], atol=0.25)
     assert sure.sum() > 50
 
 
@@ -189,7 +195,7 @@ def test_stock_upright_and_oriented_networks_give_their_own_boxes(tmp_path, desi
     network.model[-1].end2end = False
     with torch.no_grad():
         expected = network(torch.tensor(tile).permute(2, 0, 1)[None] / 255)[0][0].T.numpy()
-    rows = open_detector(Source(str(tmp_path / "stock.pt")), CPU).rows(tile, 0)
+    rows = open_detector(Source(str(tmp_path / "stock.pt")), CPU).anchors(tile, 0)
     np.testing.assert_allclose(rows[:, [0, 1, 2, 3, 5, 6]], expected[:, :6], rtol=0.02, atol=0.02)
 
 
@@ -206,7 +212,7 @@ def test_a_checkpoint_that_would_run_code_is_refused(town, tmp_path):
 
 def test_average_precision():
     true = np.array([[x, 0, 18, 7, 0] for x in (0, 50, 100, 150)], float)
-    found = Sightings(
+    found = Detections(
         np.vstack([true[0], [300, 0, 18, 7, 0], true[1], true[1]]),
         np.array([0.9, 0.8, 0.7, 0.6]),
         np.zeros(4),
@@ -223,7 +229,7 @@ def test_a_round_without_labels_gives_a_detector_of_white_and_coloured(town, tmp
         output=tmp_path / "m.peas",
         report=tmp_path / "r.html",
     )
-    assert list(load_model(result["output"], "car detector").classes.values()) == ["white", "coloured"]
+    assert list(load_model(result["output"], DetectorArchitecture).classes.values()) == ["white", "coloured"]
     found = peas.detect_cars(
         imagery=town / "imagery_later.tif", model=result["output"], output=tmp_path / "a.gpkg"
     )
@@ -276,13 +282,17 @@ def test_the_users_colour_wins_whichever_field_they_corrected(town, tmp_path):
     true = features(town / "cars.geojson")
     white = true.geometries[true.fields["colour"] == "white"][:4]
     fields = {"colour": ["white", "Grey", "white", None], "subtype": ["white", "white", "coloured", None]}
-    given = {
-        "imagery": [Source(str(town / "imagery.tif"))],
-        "labels": Source(str(save_layer(tmp_path / "a.gpkg", white, **fields))),
-    }
-    job = Job(**{p.name: p.default for p in TOOLS["train-detector"].parameters} | given)
-    lesson = open_lesson(job, load_detector_model(None), np.random.default_rng(0))
-    assert label_sheet(lesson, lesson.sheets[0], None, paper=False).classes.tolist() == [0, 1, 1, 0]
+    imagery, start = (
+        ImageryInput([Source(str(town / "imagery.tif"))]).open().select(RGB, ""),
+        load_detector_model(None),
+    )
+    labels = read_user_labels(
+        Source(str(save_layer(tmp_path / "a.gpkg", white, **fields))), None, imagery.grid
+    )
+    target = choose_target(labels, start, True, None, None)
+    region = imagery.region(EVERYWHERE, target.resolution_m)
+    chip = read_dataset(imagery, labels, target, region, None, start, np.random.default_rng(0)).chips[0]
+    assert label_chip(chip, target, None, paper=False).classes.tolist() == [0, 1, 1, 0]
 
 
 def test_other_objects_are_learnt_at_a_resolution_that_suits_them(town, tmp_path):
@@ -302,7 +312,7 @@ def test_other_objects_are_learnt_at_a_resolution_that_suits_them(town, tmp_path
         steps=150,
         output=tmp_path / "m.peas",
     )
-    assert load_model(result["output"], "car detector").resolution_m == pytest.approx(0.72, abs=0.1)
+    assert load_model(result["output"], DetectorArchitecture).resolution_m == pytest.approx(0.72, abs=0.1)
     found = peas.detect_cars(
         imagery=town / "imagery_later.tif", model=result["output"], output=tmp_path / "h.gpkg"
     )

@@ -17,21 +17,21 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import peas_qgis as peas
-from peas_qgis.analysis.matching import match
-from peas_qgis.cars.boxes import corners, suppress
 from peas_qgis.cars.detector import load_detector_model
-from peas_qgis.cars.lessons import MOST_SHEETS, SHEET_PX, _choose_tiles
-from peas_qgis.geo.classes import STANDARD, ClassRaster
-from peas_qgis.geo.geopackage import write_layer
+from peas_qgis.cars.training.dataset import CHIP_PX, MOST_CHIPS, choose_tiles
+from peas_qgis.geo.boxes import corners, suppress
+from peas_qgis.geo.codes import STANDARD
 from peas_qgis.geo.grid import Grid
-from peas_qgis.geo.imagery import open_imagery
+from peas_qgis.geo.matching import match
 from peas_qgis.geo.region import Region
-from peas_qgis.geo.tiles import run_tiles
-from peas_qgis.geo.vectors import BATCH, Layer
 from peas_qgis.landcover.polygons import MOST_VERTICES, write_polygons
+from peas_qgis.raster.classes.reading import ClassRaster
+from peas_qgis.raster.imagery.opening import ImageryInput
+from peas_qgis.runtime.tiles import run_tiles
 from peas_qgis.sample.town import NORTH, WEST
-from peas_qgis.tools.job import Job
 from peas_qgis.tools.source import Source
+from peas_qgis.vector.geopackage import write_layer
+from peas_qgis.vector.layer import BATCH, Layer
 
 seeds = st.integers(0, 2**31)
 
@@ -41,7 +41,7 @@ def bytes_read():
 
 
 def imagery_of(path):
-    return open_imagery(Job(imagery=[Source(str(path))], bands=None))
+    return ImageryInput([Source(str(path))]).open()
 
 
 def vrt_of(path):
@@ -247,6 +247,6 @@ def test_a_detector_always_learns_from_the_checked_area_however_many_labels_lie_
     grid = Grid(UTM, 1, load_detector_model(None).resolution_m).within(extent(0, 0, 6000, 6000))
     rng, checked = np.random.default_rng(0), Region(grid, box(3000, 3000, 300, 300))
     centres = grid.to_map(rng.uniform(0, grid.width, (50_000, 2)))
-    chosen = _choose_tiles(Region(grid, grid.outline), checked, centres, rng)
-    assert set(checked.tiles(SHEET_PX)) <= set(chosen)
-    assert len(chosen) == len(checked.tiles(SHEET_PX)) + MOST_SHEETS
+    chosen = choose_tiles(Region(grid, grid.outline), checked, centres, rng)
+    assert set(checked.tiles(CHIP_PX)) <= set(chosen)
+    assert len(chosen) == len(checked.tiles(CHIP_PX)) + MOST_CHIPS

@@ -17,14 +17,15 @@ from distributed import LocalCluster
 from files import features, pixels, save_raster
 
 import peas_qgis as peas
-from peas_qgis.analysis.matching import match
+from peas_qgis.cars.detections import Detections
 from peas_qgis.cars.detector import open_detector
-from peas_qgis.cars.soft_labels import read_rows
-from peas_qgis.geo.tiles import run_tiles
-from peas_qgis.landcover.mapping import TASK, inference_of
+from peas_qgis.geo.matching import match
+from peas_qgis.landcover.architecture import LandCoverArchitecture
+from peas_qgis.landcover.mapping import inference_of
 from peas_qgis.nets.batching import Batcher
 from peas_qgis.nets.device import CPU, Device, choose_device
 from peas_qgis.nets.modelfile import load_model
+from peas_qgis.runtime.tiles import run_tiles
 
 
 class Cramped(torch.nn.Module):
@@ -56,7 +57,7 @@ def test_waiting_tiles_are_batched_and_the_batch_shrinks_when_memory_runs_out():
 
 def test_no_part_of_a_network_stays_behind_when_it_moves_to_another_device(model, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which "meta" lacks
-    mapper = inference_of(load_model(Path(model), TASK), CPU)
+    mapper = inference_of(load_model(Path(model), LandCoverArchitecture), CPU)
     for inference, shape in [(mapper, (2, 2, 64, 96)), (open_detector(None, CPU).inference, (2, 16 * 24, 6))]:
         tiles = torch.zeros(2, 64, 96, inference.bands, dtype=torch.uint8, device="meta")
         assert inference.build().eval().to("meta")(tiles).shape == shape
@@ -66,7 +67,10 @@ def test_no_part_of_a_network_stays_behind_when_it_moves_to_another_device(model
 def test_the_gpus_path_gives_the_cpus_cars_even_in_reduced_precision(town, precision):
     tile = pixels(town / "imagery.tif")[:3, :200, 400:1200].transpose(1, 2, 0)
     through_torch = open_detector(None, Device("cpu", "torch in a GPU's place", precision))
-    ours, theirs = (read_rows(d.rows(tile, 0.5))[0][:, :2] for d in (through_torch, open_detector(None, CPU)))
+    ours, theirs = (
+        Detections.from_anchors(d.anchors(tile, 0.5)).boxes[:, :2]
+        for d in (through_torch, open_detector(None, CPU))
+    )
     assert len(match(ours, theirs, 0.5)[0]) >= 0.95 * max(len(ours), len(theirs), 30)
 
 

@@ -15,8 +15,8 @@ from files import box, features, pixels, save_layer
 
 import peas_qgis as peas
 from peas_qgis.cars.detector import SHIPPED
-from peas_qgis.geo.vectors import layer_names
 from peas_qgis.tools.source import Source
+from peas_qgis.vector.reading import layer_names
 
 
 def command(*arguments):

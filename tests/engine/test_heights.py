@@ -10,8 +10,8 @@ from rasterio.transform import from_origin
 from rasterio.windows import Window
 
 import peas_qgis as peas
-from peas_qgis.lidar.height_kind import Kind, judge_kind
-from peas_qgis.lidar.height_units import UNITS_M, named_unit_m
+from peas_qgis.geo.units import UNITS_M, named_unit_m
+from peas_qgis.lidar.terrain.height_kind import Kind, judge_kind
 
 SIDE = 200  # cells of 1 m
 SOUTH, EAST = np.indices((SIDE, SIDE), np.float32) + 0.5

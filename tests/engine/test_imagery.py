@@ -12,8 +12,7 @@ from rasterio.vrt import WarpedVRT
 
 from peas_qgis import InputError
 from peas_qgis.geo.grid import Grid
-from peas_qgis.geo.imagery import open_imagery
-from peas_qgis.tools.job import Job
+from peas_qgis.raster.imagery.opening import ImageryInput
 from peas_qgis.tools.source import Source
 
 SIDE = 400
@@ -28,7 +27,7 @@ def clean(town):
 
 
 def opened(path, bands=None):
-    return open_imagery(Job(imagery=[Source(str(path))], bands=bands))
+    return ImageryInput([Source(str(path))], bands).open()
 
 
 def read(path, bands=None):
@@ -170,10 +169,7 @@ def test_a_world_file_without_a_crs_asks_for_one(clean, tmp_path):
     path = save(tmp_path, clean[:3], "a.png", worldfile="yes", crs=None)
     with pytest.raises(InputError, match="a.png has no CRS.*`crs`"):
         opened(path)
-    assert (
-        open_imagery(Job(imagery=[Source(str(path), crs="EPSG:32631")], bands=None)).grid.bounds
-        == GRID.bounds
-    )
+    assert ImageryInput([Source(str(path), crs="EPSG:32631")]).open().grid.bounds == GRID.bounds
 
 
 def test_a_truncated_tile_is_named(clean, tmp_path):

@@ -15,9 +15,9 @@ import peas_qgis as peas
 from benchmarks.felling import MISSES, fell
 from peas_qgis.analysis.estimates import StratifiedSample
 from peas_qgis.analysis.sampling import allocate, strata_within
-from peas_qgis.analysis.scores import confusion
 from peas_qgis.analysis.strata import STRATA
-from peas_qgis.geo.classes import ClassRaster
+from peas_qgis.geo.scores import confusion
+from peas_qgis.raster.classes.reading import ClassRaster
 from peas_qgis.tools.source import Source
 
 NAMES = np.array(["other", "tree", "building"])

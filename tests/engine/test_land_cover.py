@@ -11,17 +11,17 @@ from files import box, extent, features, pixels, save_layer, save_raster
 from rasterio.crs import CRS
 
 import peas_qgis as peas
-from peas_qgis.analysis.scores import confusion, miou
-from peas_qgis.geo.classes import ClassRaster
 from peas_qgis.geo.filters import erode
-from peas_qgis.geo.imagery import open_dates
 from peas_qgis.geo.region import choose_region
-from peas_qgis.landcover.blocks import Blocks, Ground, split_ground, store_blocks
-from peas_qgis.landcover.cleaning import clean_labels
-from peas_qgis.landcover.networks import Mapper, restore_members
-from peas_qgis.landcover.trainer import joint_loss
+from peas_qgis.geo.scores import confusion, miou
+from peas_qgis.landcover.architecture import LandCoverArchitecture
+from peas_qgis.landcover.networks import Mapper
+from peas_qgis.landcover.training.blocks import Blocks, Ground, split_ground, store_blocks
+from peas_qgis.landcover.training.cleaning import clean_labels
+from peas_qgis.landcover.training.trainer import joint_loss
 from peas_qgis.nets.modelfile import load_model
-from peas_qgis.tools.job import Job
+from peas_qgis.raster.classes.reading import ClassRaster
+from peas_qgis.raster.imagery.opening import ImageryInput
 from peas_qgis.tools.source import Source
 
 BRIEF = {"steps": 1, "buffer": 0, "batch_size": 2, "encoder": "none"}
@@ -79,7 +79,7 @@ def test_openvino_gives_torchs_map(town, model, tmp_path):
     )
     with torch.no_grad():
         classes, confidence = (
-            Mapper(restore_members(load_model(model, "land cover")))
+            Mapper(load_model(model, LandCoverArchitecture))
             .eval()(torch.tensor(image).permute(1, 2, 0)[None])[0]
             .numpy()
         )
@@ -192,7 +192,7 @@ def test_the_papers_recipe_keeps_its_peaks_apart_and_gives_table_two(town, label
         report=tmp_path / "r.html",
     )
     table = result["reference_miou"]
-    architecture = load_model(result["output"], "land cover").architecture
+    architecture = load_model(result["output"], LandCoverArchitecture).architecture
     assert [architecture[key] for key in ("network", "width", "members")] == ["plain", 4, 3]
     assert table["This model"] == pytest.approx(table["PEAS (3 peaks)"], abs=0.005)
     assert table["Labels"] > 0.9
@@ -217,7 +217,7 @@ def test_training_never_sees_the_labels_of_validation_blocks(town, tmp_path):
     classes = ClassRaster(Source(str(town / "truth.tif")))
     region = choose_region(classes.grid, classes.mosaic.footprint, None, "")
     ground = Ground(
-        open_dates(Job(imagery=[Source(str(town / "imagery.tif"))], bands=None), 0.5),
+        ImageryInput([Source(str(town / "imagery.tif"))]).open_dates(0.5),
         classes,
         np.arange(256, dtype=np.uint8),
         region,

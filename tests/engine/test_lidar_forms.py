@@ -12,7 +12,7 @@ import pytest
 from files import NORTH, WEST, extent, load_points, pixels, save_points, take
 
 import peas_qgis as peas
-from peas_qgis.lidar.survey import list_survey
+from peas_qgis.lidar.points.survey import list_survey
 from peas_qgis.sample.town import terrain
 from peas_qgis.tools.source import Source
 

@@ -12,9 +12,10 @@ from files import pixels, save_raster
 import peas_qgis as peas
 from peas_qgis.cars.detector import load_detector_model
 from peas_qgis.cars.yolo import restore_network
-from peas_qgis.landcover.blocks import Blocks
-from peas_qgis.landcover.cleaning import clean_labels
-from peas_qgis.landcover.ground import MOST_CLASSES
+from peas_qgis.landcover.architecture import LandCoverArchitecture
+from peas_qgis.landcover.training.blocks import Blocks
+from peas_qgis.landcover.training.cleaning import clean_labels
+from peas_qgis.landcover.training.dataset import MOST_CLASSES
 from peas_qgis.nets.modelfile import load_model
 
 STORED = Path(__file__).with_name("stored")
@@ -24,7 +25,7 @@ STORED = Path(__file__).with_name("stored")
 def stored(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "m.peas"
     path.write_bytes(lzma.decompress((STORED / "paper-1.peas.xz").read_bytes()))
-    return load_model(path, "land cover")
+    return load_model(path, LandCoverArchitecture)
 
 
 def map_with(model, folder, imagery=STORED / "imagery.tif"):
@@ -44,15 +45,15 @@ def map_with(model, folder, imagery=STORED / "imagery.tif"):
 )
 def test_a_small_model_file_cannot_ask_for_gigabytes(stored, tmp_path, architecture, cause):
     with pytest.raises(peas.InputError, match=cause):
-        map_with(replace(stored, architecture=stored.architecture | architecture), tmp_path)
+        map_with(replace(stored, architecture=replace(stored.architecture, **architecture)), tmp_path)
 
 
 def test_a_models_cell_sizes_must_be_possible_and_agree(stored, tmp_path):
     with pytest.raises(peas.InputError, match="resolution_m as 0.0001"):
         map_with(replace(stored, resolution_m=1e-4), tmp_path)
-    tones = stored.architecture["tones"] | {"lattice": [1, 1000, [0, 0]]}
+    tones = stored.architecture.tones | {"lattice": [1, 1000, [0, 0]]}
     with pytest.raises(peas.InputError, match="cell sizes in `model` disagree"):
-        map_with(replace(stored, architecture=stored.architecture | {"tones": tones}), tmp_path)
+        map_with(replace(stored, architecture=replace(stored.architecture, tones=tones)), tmp_path)
 
 
 def test_imagery_too_coarse_for_the_model_is_refused(stored, tmp_path):

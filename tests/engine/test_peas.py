@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from peas_qgis.landcover.peas import Curve, buffer_zone, endpoint, fit_curve, peaks
-from peas_qgis.landcover.recipes import RECIPES
-from peas_qgis.landcover.stopping import Watch
+from peas_qgis.landcover.training.peas import Curve, buffer_zone, endpoint, fit_curve, peaks
+from peas_qgis.landcover.training.recipes import RECIPES
+from peas_qgis.landcover.training.stopping import Watch
 
 EPOCHS = np.arange(1.0, 201)
 

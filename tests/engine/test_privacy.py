@@ -11,11 +11,11 @@ import pytest
 from files import pixels, save_raster
 
 import peas_qgis as peas
-from peas_qgis.geo.vectors import read_tags
-from peas_qgis.outputs.provenance import provenance
+from peas_qgis.runtime.outputs.provenance import provenance
 from peas_qgis.tools import TOOLS
 from peas_qgis.tools.privacy import keeping_secrets, public_name, redact
 from peas_qgis.tools.source import Source
+from peas_qgis.vector.reading import read_tags
 
 
 def serve(content, ports):

@@ -19,10 +19,9 @@ from rasterio.transform import Affine, from_origin
 from test_imagery import CORNER, GRID, opened, read, save
 
 import peas_qgis as peas
-from peas_qgis.geo.imagery import open_dates, open_imagery
-from peas_qgis.geo.mosaic import Mosaic
-from peas_qgis.geo.raster_files import list_files
-from peas_qgis.tools.job import Job
+from peas_qgis.raster.files import list_files
+from peas_qgis.raster.imagery.opening import ImageryInput
+from peas_qgis.raster.mosaic import Mosaic
 from peas_qgis.tools.source import Source
 
 EAST = CORNER @ Affine.translation(200, 0)
@@ -167,7 +166,7 @@ def test_two_dates_are_refused_by_a_scan_and_learnt_apart(clean, later, tmp_path
     cut_into_tiles(tmp_path / "years/2024", later, 200, offset=offset)
     with pytest.raises(peas.InputError, match=r"2015.* and .*2024.* same ground differently.*`imagery`"):
         peas.detect_cars(imagery=tmp_path / "years", output=tmp_path / "a.gpkg")
-    dates = open_dates(Job(imagery=[Source(str(tmp_path / "years"))], bands=None), 0.25)
+    dates = ImageryInput([Source(str(tmp_path / "years"))]).open_dates(0.25)
     for date, image in zip(dates, (clean, later), strict=True):
         assert (date.read(GRID).pixels == image.transpose(1, 2, 0)).all()
 
@@ -212,7 +211,7 @@ def test_control_points_place_an_image_and_its_overviews_unless_it_needs_warping
     assert shows(path, clean)
     with rasterio.open(path, "r+") as dataset:
         dataset.build_overviews([2])
-    overview = open_imagery(Job(imagery=[Source(str(path))], bands=None), 1).grid
+    overview = ImageryInput([Source(str(path))]).open(1).grid
     assert (overview.cell_m, overview.bounds) == (pytest.approx(0.5), pytest.approx(GRID.bounds))
     with pytest.raises(peas.InputError, match="control points.*Warp it"):
         opened(save_with_points(tmp_path, clean, bend_m=5))

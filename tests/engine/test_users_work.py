@@ -14,11 +14,11 @@ import rasterio.shutil
 from files import box, edit, extent, features, pixels, rows, save_layer, save_raster
 
 import peas_qgis as peas
-from peas_qgis.geo import tables
-from peas_qgis.geo.vectors import layer_names
-from peas_qgis.progress import log
-from peas_qgis.seals import SEAL_BYTES
+from peas_qgis.runtime.progress import log
+from peas_qgis.runtime.seals import SEAL_BYTES
 from peas_qgis.tools.source import Source
+from peas_qgis.vector import tables
+from peas_qgis.vector.reading import layer_names
 
 
 @contextmanager

@@ -1,0 +1,50 @@
+"""What a land cover model's file says of its network."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict, get_args
+
+from ..errors import InputError
+from ..nets.modelfile import MOST_WIDTH, Architecture, Model, Sizes
+
+Network = Literal["plain", "slim"]
+MOST_MEMBERS = 101
+MOST_PLACES, LARGEST_PLACE_PX = 24, 256  # of the training ground whose tones are recorded
+
+
+class Tones(TypedDict):
+    """Each band's histogram at a few places of the training ground."""
+
+    crs: str
+    lattice: list[Any]  # metres in a unit of the CRS, the cell size in that unit, and the origin
+    places: list[list[Any]]  # the column, row, width and height of each, and its histograms
+
+
+@dataclass(frozen=True, kw_only=True)
+class LandCoverArchitecture(Architecture):
+    task = "land cover"
+
+    network: Network
+    width: int | None = None  # the channels of the plain network's first level
+    members: int = 1  # the networks whose predictions are averaged
+    tones: Tones | None = None
+    margin_px: int = 112
+    stride_px: int = 32
+    pixel_mean: float = 114
+    pixel_std: float = 58
+
+    def __post_init__(self) -> None:
+        if self.network not in get_args(Network):
+            raise InputError(f"`model` has a network that PEAS does not know, '{self.network}'. Update PEAS.")
+
+    def sizes(self) -> Sizes:
+        places = self.tones["places"] if self.tones else []
+        sides_px = [side for _, _, width, height, _ in places for side in (width, height)]
+        return super().sizes() | {
+            "width": (1 if self.width is None else self.width, 1, MOST_WIDTH),
+            "members": (self.members, 1, MOST_MEMBERS),
+            "side of a place": (max(sides_px, default=1), 1, LARGEST_PLACE_PX),
+            "places": (len(places), 0, MOST_PLACES),
+        }
+
+
+LandCoverModel = Model[LandCoverArchitecture]

@@ -1,0 +1,1 @@
+"""Training a land cover model on noisy labels, by the PEAS method."""

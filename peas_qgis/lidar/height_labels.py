@@ -1,0 +1,137 @@
+"""`height-labels`: labels for places that publish height rasters and no points."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from rasterio.enums import Resampling
+
+from ..errors import InputError
+from ..geo.filters import without_gaps
+from ..geo.grid import Grid
+from ..geo.region import Region, all_blank, choose_region, no_overlap
+from ..raster.elevations import Elevations
+from ..raster.files import list_files
+from ..raster.imagery.bands import RGB, USUAL, is_colour_infrared
+from ..raster.imagery.opening import ImageryInput
+from ..raster.imagery.reading import Imagery
+from ..raster.mosaic import Mosaic
+from ..runtime.cache import cached
+from ..runtime.progress import log, stage
+from ..runtime.workspace import Workspace
+from ..tools.lidar import HeightLabels, LabelledAreas
+from ..vector.area import AreaOfInterest
+from .rules.heights import classify
+from .terrain.ground import CELL_M as COARSE_M
+from .terrain.height_checks import Reading, settle_reading
+from .terrain.sheets import SHEET_MARGIN_PX, Layers, make_terrain
+from .writing import RULES_M, LabelPaths, write_labels
+
+COARSEST_M = 2.5
+SHORE_M = 2.0  # Zeros beside land that is this near zero are the sea. Beside higher land they are a void.
+
+
+def height_labels(params: HeightLabels, workspace: Workspace) -> LabelledAreas:
+    aoi = AreaOfInterest(params.area, params.extent)
+    mosaic = Mosaic(list_files([params.height]), "height")
+    surface = Elevations(mosaic, "height", params.height_unit, params.height_band)
+    own, footprint = surface.mosaic.grid, surface.mosaic.footprint
+    grid = Grid(own.crs, own.unit_m, params.resolution / own.unit_m).within(own.bounds)
+    region = choose_region(grid, footprint, surface.mosaic.wanted(aoi), params.height)
+    if coarse := surface.mosaic.coarser_than(COARSEST_M, region.outline):
+        file, cell_m = coarse
+        raise InputError(
+            f"{file.path} has cells of {cell_m:.3g} m, too coarse to show a tree. "
+            f"Use a `height` of {COARSEST_M} m or finer, or leave that ground out with `area`."
+        )
+    imagery = terrain = None
+    if params.imagery:
+        imagery = _with_rule_bands(
+            ImageryInput(params.imagery, params.bands, aoi, workspace.scratch).open(RULES_M)
+        )
+    if params.terrain:
+        unit = params.height_unit if params.terrain_unit == "auto" else params.terrain_unit
+        mosaic = Mosaic(list_files([params.terrain]), "terrain")
+        terrain = Elevations(mosaic, "terrain", unit, params.terrain_band, zero_is_void=True)
+    outline = region.outline
+    for other in (given.mosaic for given in (imagery, terrain) if given):
+        if not outline.intersects(other.footprint_in(own.crs)):
+            raise no_overlap(params.height, other.name)
+    if terrain:
+        region = choose_region(region.grid, outline, terrain.mosaic.footprint_in(own.crs), params.height)
+    reading = _choose_reading(surface, terrain, params.height_kind, region)
+    log.info(f"{params.height} holds {'heights above ground' if reading.above_ground else 'elevations'}")
+    surface = replace(
+        surface,
+        zero_is_void=reading.zero_is_void,
+        nodata_is_zero=reading.nodata_is_zero,
+        void_m=reading.void_m,
+    )
+    terrain = replace(terrain, void_m=reading.terrain_void_m) if terrain else None
+    filled = None
+    if not reading.above_ground:
+        around = footprint & outline.buffer(SHEET_MARGIN_PX * COARSE_M / own.unit_m)
+        read_lows = partial(_read_lows, surface, terrain)
+        read_lowest = partial(_read_lowest, surface) if terrain else None
+        with stage(0, 0.3):
+            filled = make_terrain(workspace, read_lows, own, around, 256, read_lowest=read_lowest)
+    label = partial(_label, surface, terrain, filled, imagery, params.tree_height)
+    with stage(0.3, 1):
+        return write_labels(LabelPaths(params.output), region, label, params.tile_size, workspace)
+
+
+def _with_rule_bands(imagery: Imagery) -> Imagery:
+    """The bands that the rules expect. With infrared, blue only adds to brightness, so green can stand in."""
+    if is_colour_infrared(imagery.names):
+        return imagery.select(["red", "green", "green", "nir"], "Labelling")
+    return imagery.select(USUAL if "nir" in imagery.names else RGB, "Labelling")
+
+
+def _choose_reading(surface: Elevations, terrain: Elevations | None, kind: str, wanted: Region) -> Reading:
+    """The whole raster is judged, so that every area of it is read in the same way."""
+    grid, footprint = surface.mosaic.grid, surface.mosaic.footprint
+    if terrain:
+        footprint &= terrain.mosaic.footprint_in(grid.crs)
+    inputs = [(given.mosaic.version, given.unit, given.band) for given in (surface, terrain) if given]
+    whole = Region(grid, footprint)
+    reading = cached(("height reading", kind, *inputs), lambda: settle_reading(surface, terrain, kind, whole))
+    # The sample of a raster that is nearly all blank can miss the wanted ground.
+    reading = reading or settle_reading(surface, terrain, kind, Region(grid, wanted.outline))
+    if not reading:
+        raise all_blank(surface.mosaic.name)
+    return reading
+
+
+def _read_lowest(surface: Elevations, window: Grid) -> np.ndarray:
+    return surface.read(window, Resampling.min)
+
+
+def _read_lows(surface: Elevations, terrain: Elevations | None, tile: Grid) -> np.ndarray:
+    """The layers of `terrain.LOWS`. All of a raster counts as seen, since its gaps do not tell of water."""
+    unknown = np.full(tile.shape, np.nan, np.float32)
+    ground = terrain.read(tile, Resampling.average) if terrain else unknown
+    lowest = unknown if terrain else _read_lowest(surface, tile)
+    return np.stack([ground, lowest, np.zeros_like(unknown), unknown, unknown])
+
+
+def _label(
+    surface: Elevations,
+    terrain: Elevations | None,
+    filled: Layers | None,
+    imagery: Imagery | None,
+    tree_height_m: float,
+    window: Grid,
+) -> dict[str, np.ndarray]:
+    height = surface.read(window)
+    if filled:
+        # Terrain models often leave out the ground under buildings.
+        ground = terrain.read(window) if terrain else np.full_like(height, np.nan)
+        ground = np.where(np.isnan(ground), filled.under(window, 1)[0], ground)
+        height -= ground
+        may_be_sea = np.isnan(height) & (np.abs(ground) < SHORE_M)
+        if may_be_sea.any():
+            height[may_be_sea & (replace(surface, zero_is_void=False).read(window) == 0)] = 0
+    image = imagery.read(window) if imagery else None
+    seen = image.valid if image else np.zeros(window.shape, bool)
+    classes = classify(without_gaps(height), image.pixels if image else None, seen, tree_height_m)
+    return {"labels": np.where(np.isnan(height), np.float32("nan"), classes)[None]}

@@ -1,0 +1,1 @@
+"""Reading a survey: its files, and its points by window."""

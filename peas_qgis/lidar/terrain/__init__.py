@@ -1,0 +1,1 @@
+"""The ground under a survey or a surface model, and checks on the heights above it."""

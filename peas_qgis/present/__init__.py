@@ -1,0 +1,1 @@
+"""What a user sees of a result: QGIS styles and HTML reports."""

@@ -1,0 +1,1 @@
+"""Reading and writing rasters: files and mosaics of any kind, and imagery, heights and classes."""

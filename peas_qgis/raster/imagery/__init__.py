@@ -1,0 +1,1 @@
+"""Orthophotos and satellite images: their bands, their blank ground, and tile services."""

@@ -1,0 +1,1 @@
+"""Running a tool: its outputs, scratch folders, caches, tiles and cluster."""

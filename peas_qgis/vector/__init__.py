@@ -1,0 +1,1 @@
+"""Reading and writing vector layers, and the fields of a layer of cars."""

@@ -1,0 +1,52 @@
+"""The area of interest: the ground that a user asks for with `area` and `extent`."""
+
+import re
+from dataclasses import dataclass
+
+import shapely
+from rasterio.crs import CRS
+
+from ..errors import InputError
+from ..geo.crs import parse_crs, reproject_outline
+from ..tools.source import Source
+from .reading import read_layer
+
+
+@dataclass(frozen=True)
+class AreaOfInterest:
+    area: Source | None = None
+    extent: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.area or self.extent)
+
+    def outline(self, crs: CRS, input_crs: CRS | None = None) -> shapely.Geometry | None:
+        """What the area and the extent have in common, in `crs`, or None if neither was given.
+
+        An extent that names no CRS is in `input_crs`.
+        """
+        outlines = []
+        if self.area:
+            polygons = read_layer(self.area).polygons().to(crs)
+            outlines.append(shapely.union_all(polygons.geometries))
+        if self.extent:
+            box, extent_crs = _parse_extent(self.extent)
+            outlines.append(reproject_outline(box, extent_crs or input_crs or crs, crs))
+        return shapely.intersection_all(outlines) if outlines else None
+
+
+EVERYWHERE = AreaOfInterest()
+
+
+def _parse_extent(text: str) -> tuple[shapely.Polygon, CRS | None]:
+    numbers, _, crs = text.strip().removesuffix("]").partition("[")
+    try:
+        west, south, east, north = map(float, re.split(r"[,\s]+", numbers.strip()))
+        if not (west < east and south < north):
+            raise ValueError(text)
+    except ValueError as error:
+        raise InputError(
+            f"'{text}' is not an extent. Write `extent` as west,south,east,north, "
+            "and after it any other CRS in brackets: 3.2,43.3,3.3,43.4 [EPSG:4326]."
+        ) from error
+    return shapely.box(west, south, east, north), parse_crs(crs) if crs else None

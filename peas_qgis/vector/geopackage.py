@@ -1,0 +1,68 @@
+"""Writing our own features, and their styles, to a GeoPackage."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from ..errors import writing
+from .layer import BATCH, Layer, concatenate
+from .plain_paths import plain_path
+from .tables import open_tables
+
+FORMAT = {"driver": "GPKG", "dataset_options": {"VERSION": "1.3"}}  # older GDALs warn about 1.4
+
+
+def write_layer(
+    path: Path, name: str, layer: Layer, kind: str, tags: dict[str, str], append: bool = False
+) -> None:
+    """Write or extend a layer of a GeoPackage."""
+    import pyogrio
+
+    with writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError), plain_path(path) as plain:
+        pyogrio.raw.write(
+            plain,
+            shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), np.array(None), layer.geometries)),
+            [np.ma.getdata(values) for values in layer.fields.values()],
+            list(layer.fields),
+            [np.ma.getmaskarray(values) for values in layer.fields.values()],
+            layer=name,
+            geometry_type=kind,
+            crs=layer.crs.to_wkt(),
+            append=append,
+            layer_metadata=tags,
+            **FORMAT,
+        )
+
+
+@contextmanager
+def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iterator[Callable[[Layer], None]]:
+    """A function that adds features to a new layer, which is written in batches. Call it at least once."""
+    pending: list[Layer] = []
+    waiting = 0
+
+    def flush() -> None:
+        nonlocal waiting
+        write_layer(path, name, concatenate(pending), kind, tags, append=path.exists())
+        pending.clear()
+        waiting = 0
+
+    def add(layer: Layer) -> None:
+        nonlocal waiting
+        pending.append(layer)
+        waiting += shapely.get_num_coordinates(layer.geometries).sum()
+        if waiting >= 5 * BATCH:  # the vertices of that many cars
+            flush()
+
+    yield add
+    if pending:
+        flush()
+
+
+def store_style(path: Path, layer: str, qml: str) -> None:
+    """Make this the style with which QGIS opens a layer."""
+    with writing(sqlite3.Error), open_tables(path) as tables:
+        tables.store_style(layer, qml)
