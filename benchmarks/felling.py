@@ -52,7 +52,7 @@ def fell(reference: Path, share: float, miss: str, folder: Path) -> Felling:
     peas.map_change(before=folder / "first.tif", after=folder / "second.tif", largest_shift=0, output=change)
     with rasterio.open(change) as dataset:
         mapped = dataset.read_masks(1) > 0
-    return Felling(change, np.where(mapped & (before < 3), 3 * before + after, 255))
+    return Felling(str(change), np.where(mapped & (before < 3), 3 * before + after, 255))
 
 
 def _wandering(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -17,6 +18,8 @@ from peas_qgis.vector.geopackage import write_layer
 from peas_qgis.vector.layer import Layer
 from peas_qgis.vector.reading import read_layer
 
+ROOT = Path(__file__).parents[2]
+STORED = Path(__file__).with_name("stored")
 UTM = CRS.from_epsg(32631)
 
 

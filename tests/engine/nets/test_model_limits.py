@@ -2,12 +2,11 @@
 
 import lzma
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from files import pixels, save_raster
+from files import STORED, pixels, save_raster
 
 import peas_qgis as peas
 from peas_qgis.cars.detector import load_detector_model
@@ -17,8 +16,6 @@ from peas_qgis.landcover.training.blocks import Blocks
 from peas_qgis.landcover.training.cleaning import clean_labels
 from peas_qgis.landcover.training.dataset import MOST_CLASSES
 from peas_qgis.nets.modelfile import load_model
-
-STORED = Path(__file__).with_name("stored")
 
 
 @pytest.fixture(scope="module")

@@ -7,14 +7,12 @@ import subprocess
 import sys
 import zipfile
 from importlib import import_module
-from pathlib import Path
 
 import pytest
+from files import ROOT
 
 import peas_qgis as peas
 from peas_qgis.tools import TOOLS
-
-ROOT = Path(__file__).parents[2]
 
 
 def imported_packages(paths):
