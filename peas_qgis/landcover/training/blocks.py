@@ -10,12 +10,13 @@ from ...errors import InputError
 from ...geo.codes import NODATA, count_codes
 from ...geo.grid import Grid
 from ...geo.region import Region
+from ...nets.training import hold_out
 from ...raster.classes.layers import Classes
 from ...raster.imagery.reading import Imagery
 from ...runtime.tiles import run_tiles
 
 MOST_PIXELS = 2**25  # in the blocks' cores: more than a training run has time to look at twice
-VALIDATION_SHARE = 0.1
+HELD_OUT_EVERY = 10
 LEAST_BLOCKS = 3
 
 
@@ -82,8 +83,7 @@ def split_ground(ground: Ground, size_px: int, rng: np.random.Generator) -> tupl
             "The labels cover too little of the imagery. "
             f"Label at least {LEAST_BLOCKS} squares of {side_m:.0f} m."
         )
-    held_out = max(round(VALIDATION_SHARE * len(cores)), 1)
-    return cores[held_out:], cores[:held_out]
+    return hold_out(cores, HELD_OUT_EVERY)
 
 
 def store_blocks(ground: Ground, cores: list[Grid], size_px: int, folder: Path, hidden: list[Grid]) -> Blocks:

@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
+from torch.optim.swa_utils import AveragedModel, update_bn
 
 from ...geo.codes import NODATA
 from ...geo.scores import confusion, miou
 from ...nets.device import Device
+from ...nets.training import train_steps
 from ...runtime.tiles import run_tiles
 from ..architecture import LandCoverArchitecture
 from .augment import cut_varied
@@ -49,7 +51,7 @@ class Trainer:
                 "params": [
                     w for name, w in network.named_parameters() if name.startswith("encoder.") == slow
                 ],
-                "share": ENCODER_SHARE if slow else 1,
+                "lr": recipe.rate * (ENCODER_SHARE if slow else 1),
             }
             for slow in (False, True)
         ]
@@ -57,18 +59,20 @@ class Trainer:
 
     def train(self, blocks: Blocks, rates: np.ndarray) -> float:
         """A step at each of these learning rates. Returns the mIoU against the labels that were seen."""
-        self.network.train()
         pairs = torch.zeros(self.classes**2 + 1, dtype=torch.int64, device=self.device.name)
-        for rate, (pixels, labels) in zip(rates.tolist(), self._batches(blocks, len(rates)), strict=True):
-            for group in self.optimiser.param_groups:
-                group["lr"] = rate * group["share"]
-            self.optimiser.zero_grad()
+
+        def loss_of(batch: tuple[torch.Tensor, torch.Tensor]) -> torch.Tensor:
+            pixels, labels = batch
             logits = self._forward(pixels)
-            joint_loss(logits, labels, self.recipe.dice_weight).backward()
-            self.optimiser.step()
             said, true = logits.detach()[..., ::2, ::2].argmax(1), labels[..., ::2, ::2]
             codes = torch.where(true == NODATA, self.classes**2, said * self.classes + true)
             pairs.index_add_(0, codes.ravel(), torch.ones_like(codes.ravel()))  # bincount would stall a GPU
+            return joint_loss(logits, labels, self.recipe.dice_weight)
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.optimiser, lambda step: rates[step % len(rates)] / self.recipe.rate
+        )
+        train_steps(self.network, self.optimiser, self._batches(blocks, len(rates)), loss_of, schedule)
         return miou(pairs[:-1].cpu().numpy().reshape(self.classes, self.classes))
 
     @torch.inference_mode()
@@ -92,13 +96,13 @@ class Trainer:
     @torch.no_grad()
     def fold(self, checkpoints: list[Path], blocks: Blocks) -> None:
         """Become the mean of these weights, with batch statistics measured afresh."""
-        states = [load_file(path) for path in checkpoints]
-        self.network.load_state_dict(
-            {name: torch.stack([s[name].float() for s in states]).mean(0) for name in states[0]}
-        )
-        self.network.train()
-        for pixels, _ in self._batches(blocks, self.recipe.steps):
-            self._forward(pixels)
+        mean = AveragedModel(self.network)
+        for path in checkpoints:
+            self.network.load_state_dict(load_file(path))
+            mean.update_parameters(self.network)
+        self.network.load_state_dict(mean.module.state_dict())
+        batches = self._batches(blocks, self.recipe.steps)
+        update_bn((self.architecture.normalise(pixels) for pixels, _ in batches), self.network)
 
     def _forward(self, pixels: torch.Tensor) -> torch.Tensor:
         with self.device.autocast():

@@ -167,7 +167,7 @@ def test_a_raster_keeps_its_own_codes_and_a_seed_repeats(town, tmp_path):
             peas.train_land_cover(
                 imagery=town / "imagery.tif", labels=coded, bands="1,2,3", output=tmp_path / name, **BRIEF
             )["output"],
-            "land cover",
+            LandCoverArchitecture,
         )
         for name in ("a.peas", "b.peas")
     ]
@@ -193,7 +193,7 @@ def test_the_papers_recipe_keeps_its_peaks_apart_and_gives_table_two(town, label
     )
     table = result["reference_miou"]
     architecture = load_model(result["output"], LandCoverArchitecture).architecture
-    assert [architecture[key] for key in ("network", "width", "members")] == ["plain", 4, 3]
+    assert (architecture.network, architecture.width, architecture.members) == ("plain", 4, 3)
     assert table["This model"] == pytest.approx(table["PEAS (3 peaks)"], abs=0.005)
     assert table["Labels"] > 0.9
     assert "Against the reference" in (tmp_path / "r.html").read_text()
