@@ -10,26 +10,26 @@ from ..geo.codes import OTHER
 from ..geo.filters import dilate
 from ..geo.grid import Grid
 from ..geo.region import Region
+from ..geo.spread import spread_tiles
 from ..runtime.cache import cached
 from ..runtime.progress import log, stage
 from ..runtime.workspace import Workspace
 from ..tools.lidar import LabelledAreas, LidarLabels
 from ..vector.area import AreaOfInterest
-from .points.blocks import BUILDINGS, GROUND, UNCLASSIFIED
-from .points.cloud import Cloud, open_cloud
+from .points.blocks import GROUND, UNCLASSIFIED
+from .points.cloud import HAS_GROUND, Cloud, open_cloud
 from .rules.cells import CELL_M, CELL_MM, NEAR_GROUND_M, coarse_lows, grid_points
 from .rules.geometry import autogeolabel, geometry
 from .rules.roofs import find_roofs
-from .rules.survey_classes import NamedCodes, checked_classes, parse_codes
+from .rules.survey_classes import NamedCodes, checked_classes, parse_codes, unclass_misclassed
 from .statistics import BANDS, circle_statistics
 from .terrain.ground import CELL_M as COARSE_M
-from .terrain.plausibility import refuse_unlikely_heights
-from .terrain.samples import sample_windows
+from .terrain.plausibility import SLOPE_PX, refuse_unlikely_heights
 from .terrain.sheets import Layers, make_terrain
 from .writing import LabelPaths, write_labels
 
 LEAST_DENSITY = 0.4  # points in a square metre; with fewer, a house's roof has too few for a plane
-SAMPLE_M, SAMPLES = 96, 12  # The unit of heights is checked on about ten hectares.
+SAMPLE_PX, SAMPLES = 192, 12  # The unit of heights is checked on about ten hectares.
 CIRCLE_M = 1.5  # AutoGeoLabel's
 
 
@@ -44,9 +44,10 @@ def lidar_labels(params: LidarLabels, workspace: Workspace) -> LabelledAreas:
             "are needed. Use a denser survey or, if this one is denser, check its CRS."
         )
     region = cloud.region(params.resolution)
+    with_ground = np.count_nonzero(cloud.trust & HAS_GROUND)
     log.info(
         f"{cloud.density:.1f} points per m². "
-        f"The survey's ground class is used in {np.count_nonzero(cloud.trust)} of {len(cloud.trust)} files"
+        f"The survey's ground class is used in {with_ground} of {len(cloud.trust)} files"
     )
     with stage(0.45, 0.6):
         tile_px = cloud.tile_px(256, COARSE_M)
@@ -70,10 +71,10 @@ def _check_unit(cloud: Cloud, terrain: Layers) -> None:
     lattice = Grid(cloud.lattice.crs, cloud.lattice.unit_m, CELL_M / cloud.lattice.unit_m)
     whole = Region(lattice.around(cloud.footprint.bounds), cloud.footprint)
     samples = []
-    for window in sample_windows(whole, SAMPLE_M)[:SAMPLES]:
+    for window in spread_tiles(whole, SAMPLE_PX, SAMPLES):
         window = window.padded(0, 2)
         points = cloud.read(window)[0]
-        if len(points):
+        if len(points) and min(window.shape) >= 2 * SLOPE_PX:
             ground, _, noise, false_ground = terrain.under(window)
             _unclass_false_ground(points, ground, false_ground)
             cells = grid_points(points, ground, noise)
@@ -94,9 +95,7 @@ def _unclass_false_ground(points: np.ndarray, terrain: np.ndarray, false_ground:
 
 def _read_lows(cloud: Cloud, tile: Grid) -> np.ndarray:
     window = tile.padded(2, 2)
-    # Where buildings have a class of their own, walled ground is a terrace or a cliff.
-    find_walls = not cloud.classes_buildings
-    return coarse_lows(cloud.read(window)[0], *window.shape, find_walls)[:, *window.slices(tile)]
+    return coarse_lows(cloud.read(window)[0], *window.shape)[:, *window.slices(tile)]
 
 
 @dataclass(frozen=True)
@@ -116,8 +115,7 @@ class _Labeller:
         if not len(points):
             return {"labels": on_water[None]}
         _unclass_false_ground(points, terrain, false_ground)
-        if not self.cloud.classes_buildings and BUILDINGS not in (*self.codes.building, *self.codes.tree):
-            points["kind"][points["kind"] == BUILDINGS] = UNCLASSIFIED
+        unclass_misclassed(points, self.codes)
         cells = grid_points(points, terrain, noise)
         if self.rule_set == "autogeolabel":
             statistics = dict(zip(BANDS, circle_statistics(points, window, CIRCLE_M), strict=True))

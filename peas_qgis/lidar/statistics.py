@@ -57,10 +57,8 @@ def circle_statistics(points: np.ndarray, grid: Grid, diameter_m: float) -> np.n
 def _accumulate(
     points: np.ndarray, height: int, width: int, x0: float, y0: float, cell: float, radius: float
 ) -> np.ndarray:
-    lows, highs = (
-        np.full((height, width, 4), 3e38, np.float32),
-        np.full((height, width, 4), -3e38, np.float32),
-    )
+    lows = np.full((height, width, 4), 3e38, np.float32)
+    highs = np.full((height, width, 4), -3e38, np.float32)
     sums = np.zeros((height, width, 8))
     per_cell = 1 / cell
     for point in points:
@@ -96,10 +94,8 @@ def _finish(lows: np.ndarray, highs: np.ndarray, sums: np.ndarray) -> np.ndarray
         count = layers[12, row, column] = sums[row, column, 3]
         for k in range(3 if count else 0):
             mean = sums[row, column, k] / count
-            layers[4 * k, row, column], layers[4 * k + 1, row, column] = (
-                lows[row, column, k],
-                highs[row, column, k],
-            )
+            layers[4 * k, row, column] = lows[row, column, k]
+            layers[4 * k + 1, row, column] = highs[row, column, k]
             layers[4 * k + 2, row, column] = mean
             layers[4 * k + 3, row, column] = np.sqrt(max(sums[row, column, 4 + k] / count - mean * mean, 0.0))
     return layers

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,33 +21,23 @@ from ..tools.lidar import LabelledAreas
 RULES_M = 0.5  # rules run on these cells, so that they mean the same at any output resolution
 MARGIN_PX = 48  # as far as any rule looks
 STRIDE_PX = 8
+COARSENING = {"labels": Resampling.mode, "height": Resampling.max, "ortho": Resampling.average}
 
 # From a window of the rules' cells to layers (band, row, column) with NaN for no data: "labels", and
 # perhaps "height" and "ortho".
 Label = Callable[[Grid], dict[str, np.ndarray]]
 
 
-@dataclass(frozen=True)
-class _OnOutputGrid:
-    label: Label
-
-    def __call__(self, tile: Grid) -> dict[str, np.ndarray]:
-        lattice = Grid(tile.crs, tile.unit_m, RULES_M / tile.unit_m)
-        window = lattice.around(tile.bounds).padded(MARGIN_PX, STRIDE_PX)
-        layers = self.label(window)
-        if (tile.cell, tile.origin) == (window.cell, window.origin):
-            return {name: values[:, *window.slices(tile)] for name, values in layers.items()}
-        methods = {"labels": Resampling.mode, "height": Resampling.max, "ortho": Resampling.average}
-        return {
-            name: warp(
-                values,
-                window.transform,
-                window.crs,
-                tile,
-                methods[name] if tile.cell > window.cell else Resampling.nearest,
-            )
-            for name, values in layers.items()
-        }
+def _on_output_grid(label: Label, tile: Grid) -> dict[str, np.ndarray]:
+    lattice = Grid(tile.crs, tile.unit_m, RULES_M / tile.unit_m)
+    window = lattice.around(tile.bounds).padded(MARGIN_PX, STRIDE_PX)
+    layers = label(window)
+    if (tile.cell, tile.origin) == (window.cell, window.origin):
+        return {name: values[:, *window.slices(tile)] for name, values in layers.items()}
+    for name, values in layers.items():
+        method = COARSENING[name] if tile.cell > window.cell else Resampling.nearest
+        layers[name] = warp(values, window.transform, window.crs, tile, method)
+    return layers
 
 
 @dataclass(frozen=True)
@@ -72,7 +63,7 @@ def write_labels(
         raster_writer(paths.ortho, grid, RGB, "uint8", 0, tags, photometric="rgb") as write_ortho,
     ):
         writers = {"labels": write_classes, "height": write_height, "ortho": write_ortho}
-        for tile, layers in run_tiles(_OnOutputGrid(label), tiles, workspace.scheduler, threads):
+        for tile, layers in run_tiles(partial(_on_output_grid, label), tiles, workspace.scheduler, threads):
             inside = region.covers(tile)
             for name, values in layers.items():
                 values = np.where(inside, values, np.float32("nan"))

@@ -43,7 +43,7 @@ class Sorted:
 
     store: Path | IO[bytes]  # each chunk's records, and after them their colours if it has any
     runs: np.ndarray
-    kinds: np.ndarray  # the number of points in each class
+    kinds: np.ndarray  # the number of points in each class: a row of last returns, and a row of the others
     brightest: int  # of its colours; 0 if it has none
 
 
@@ -58,7 +58,7 @@ def sort_file(
         else pyproj.Transformer.from_crs(file.crs.to_wkt(), lattice.crs.to_wkt(), always_xy=True)
     )
     to_mm = 1000 * lattice.unit_m * np.array([1, -1])
-    all_runs, kinds, brightest = [], np.zeros(256, int), 0
+    all_runs, kinds, brightest = [], np.zeros((2, 256), int), 0
     for chunk in file.chunks(colours):
         raw, modern = chunk.array, chunk.point_format.id >= 6
         x, y, scale, offset = raw["X"], raw["Y"], chunk.scales[:2], chunk.offsets[:2]
@@ -140,7 +140,6 @@ def _sort(
                 known[column, row] = len(known)
             slot = known[column, row]
         slots[i] = slot
-        kinds[kind] += 1
         table[slot, 4] += 1
         table[slot, 5], table[slot, 6] = min(table[slot, 5], east), min(table[slot, 6], south)
         table[slot, 7], table[slot, 8] = max(table[slot, 7], east), max(table[slot, 8], south)
@@ -160,4 +159,5 @@ def _sort(
         record["intensity"], record["kind"] = intensity[i], classes[i] & class_mask
         number, count = bits[i] & (2**return_bits - 1), bits[i] >> return_bits & (2**return_bits - 1)
         record["returns"] = count | (LAST if number >= count else 0)
+        kinds[int(number < count), record["kind"]] += 1
     return records, order, table

@@ -25,7 +25,10 @@ from .survey import PointFile, list_survey
 
 # As RECORD, but east and south of the window's corner.
 POINT = np.dtype([("x", "i4"), ("y", "i4"), *RECORD.descr[2:]])
-HAS_GROUND = 32  # another bit in a point's `returns`: whether its file's ground class can be trusted
+# More bits in a point's `returns`, which tell of its file: the ground class can be trusted; class 6 sets
+# buildings apart; or class 6 holds the trees too, or in their place.
+HAS_GROUND, HAS_BUILDINGS, MISCLASSED = 32, 64, 128
+ROOF_SPLIT_SHARE = 0.2  # Fewer of the pulses than this go on past the eaves of opaque roofs.
 TOKEN_SHARE = 0.002  # a class with fewer of the points than this was not really classified
 CLUTTER_SHARE = 0.02  # of the points on buildings. Every town has more than this on cars, fences and plants.
 CONTEXT_M = 60  # files this near the area are read, so that its edge is labelled as any other place
@@ -41,8 +44,7 @@ class Cloud:
     stores: list[Path | IO[bytes]]  # for each file
     lattice: Grid
     runs: np.ndarray  # in the order of row, column and file
-    trust: np.ndarray  # for each file, its HAS_GROUND bit
-    classes_buildings: bool  # whether the survey has a class 6 that sets buildings apart
+    trust: np.ndarray  # for each file, its HAS_GROUND, HAS_BUILDINGS and MISCLASSED bits
     brightest: np.ndarray  # for each file
     wanted: shapely.Geometry | None
     footprint: shapely.Geometry  # the blocks that hold points, and the gaps that they enclose
@@ -155,20 +157,15 @@ def open_cloud(
     if wanted is not None:
         around = wanted.buffer(TERRAIN_CONTEXT_M / unit_m)
         runs = runs[shapely.intersects(around, run_outlines(runs, lattice))]
+        if not len(runs):
+            raise no_overlap(name, "the area or extent")
     if not len(runs):
-        raise (
-            no_overlap(name, "the area or extent")
-            if wanted
-            else InputError(f"{name} holds only noise and withheld points. Check its classes.")
-        )
+        raise InputError(f"{name} holds only noise and withheld points. Check its classes.")
     runs, footprint, density = _index(runs, lattice)
-    kinds = np.array([result.kinds for result in found])
-    trust, classes_buildings = _trust(kinds), _classes_buildings(kinds.sum(axis=0))
+    trust = np.array([_trust(result.kinds) for result in found])
     stores = [result.store for result in found]
     refuse_mixed_dates(files, runs, partial(_read_records, stores))
-    return Cloud(
-        name, files, stores, lattice, runs, trust, classes_buildings, brightest, wanted, footprint, density
-    )
+    return Cloud(name, files, stores, lattice, runs, trust, brightest, wanted, footprint, density)
 
 
 def no_colours(name: str) -> InputError:
@@ -203,19 +200,18 @@ def _index(runs: np.ndarray, lattice: Grid) -> tuple[np.ndarray, shapely.Geometr
     return runs[kept[block]], with_lakes & shapely.box(*shapely.total_bounds(boxes)), float(density)
 
 
-def _trust(kinds: np.ndarray) -> np.ndarray:
-    """Each file's HAS_GROUND bit, from its number of points in each class.
-
-    A ground class that holds next to none of the points, or next to all, does not tell where the ground is.
-    """
-    share = kinds[:, GROUND] / np.maximum(kinds.sum(axis=1), 1)
-    return HAS_GROUND * ((share > TOKEN_SHARE) & (share < 1 - TOKEN_SHARE))
-
-
-def _classes_buildings(kinds: np.ndarray) -> bool:
-    """Whether class 6 has points, and is not merely the class of all that is off the ground."""
-    others = kinds.sum() - kinds[[GROUND, WATER, BUILDINGS]].sum()
-    return bool(kinds[BUILDINGS] and others > CLUTTER_SHARE * kinds[BUILDINGS])
+def _trust(kinds: np.ndarray) -> int:
+    """A file's bits, from its `Sorted.kinds`. Each file is judged alone, so no extent changes them."""
+    points, split = kinds.sum(axis=0), kinds[1]
+    # A ground class that holds next to none of the points, or next to all, does not tell where the ground is.
+    has_ground = TOKEN_SHARE * points.sum() < points[GROUND] < (1 - TOKEN_SHARE) * points.sum()
+    others = ~np.isin(np.arange(len(points)), [GROUND, WATER, BUILDINGS])
+    is_all_off_ground = points[others].sum() < CLUTTER_SHARE * points[BUILDINGS]
+    others_split_share = split[others].sum() / max(points[others].sum(), 1)
+    is_foliage = split[BUILDINGS] > max(ROOF_SPLIT_SHARE, others_split_share) * points[BUILDINGS]
+    if is_all_off_ground or is_foliage:
+        return HAS_GROUND * has_ground + MISCLASSED
+    return HAS_GROUND * has_ground + HAS_BUILDINGS * (points[BUILDINGS] > 0)
 
 
 @numba.njit(nogil=True, cache=True)

@@ -55,23 +55,15 @@ def _shared_blocks(files: list[PointFile], runs: np.ndarray) -> list[tuple[np.nd
     years = [set(YEAR.findall(str(full_path(file.source)))) for file in files]
     pairs = []
     for block in np.split(runs, np.flatnonzero(new_block) + 1):
-        if block["file"][0] == block["file"][-1]:
-            continue
-        for a, b in combinations(np.unique(block["file"]), 2):
-            written_apart = _far_apart(files[a].written_day, files[b].written_day)
+        for a, b in combinations(sorted(set(block["file"])), 2):
+            written_apart = abs(files[a].written_day - files[b].written_day) > LONGEST_SURVEY_DAYS
             if _flown_apart(files[a], files[b]) or written_apart or years[a] != years[b]:
                 pairs.append((block[block["file"] == a], block[block["file"] == b]))
     return pairs
 
 
 def _flown_apart(first: PointFile, second: PointFile) -> bool:
-    return _far_apart(first.flown_day, second.flown_day)
-
-
-def _far_apart(first_day: float | None, second_day: float | None) -> bool:
-    return (
-        first_day is not None and second_day is not None and abs(first_day - second_day) > LONGEST_SURVEY_DAYS
-    )
+    return abs(first.flown_day - second.flown_day) > LONGEST_SURVEY_DAYS
 
 
 def _cover_same_ground(first: np.ndarray, second: np.ndarray) -> bool:

@@ -26,9 +26,8 @@ def read_georeference(header: LasHeader) -> tuple[CRS | None, float | None]:
         split_crs(records.get(WKT, b"").decode(errors="replace").strip("\0 \n")),
         _from_keys(keys, records),
     ]
-    crs, height_m = next(
-        filter(None, readings if header.global_encoding.wkt else readings[::-1]), (None, None)
-    )
+    preferred, other = readings if header.global_encoding.wkt else readings[::-1]
+    crs, height_m = preferred or other or (None, None)
     by_key = next((EPSG_UNITS_M.get(value) for key, _, _, value in keys if key == VERTICAL_UNITS_KEY), None)
     return crs, height_m if header.global_encoding.wkt and height_m else by_key or height_m
 
@@ -50,18 +49,12 @@ def _from_keys(keys: list[tuple[int, ...]], records: dict[int, bytes]) -> tuple[
     for tag, kind, size, content in arrays:
         entries.append(struct.pack("<HHII", tag, kind, len(content) // size, 8 + len(data)))
         data += content
-    tiff = (
-        b"II*\0"
-        + struct.pack("<I", 8 + len(data))
-        + data
-        + struct.pack("<H", len(entries))
-        + b"".join(entries)
-        + bytes(4)
-    )
+    header = b"II*\0" + struct.pack("<I", 8 + len(data))
+    tag_table = struct.pack("<H", len(entries)) + b"".join(entries) + bytes(4)
     try:
         with (
             rasterio.Env(GTIFF_REPORT_COMPD_CS="YES"),
-            rasterio.MemoryFile(tiff) as file,
+            rasterio.MemoryFile(header + data + tag_table) as file,
             file.open() as dataset,
         ):
             return split_crs(dataset.crs.to_wkt()) if dataset.crs else None

@@ -37,8 +37,8 @@ class PointFile:
     first: shapely.Point
     outline: shapely.Polygon | None  # None if the header's bounds are wrong
     coloured: bool
-    flown_day: float | None  # by its GPS times, if they tell the date
-    written_day: int | None  # by its header
+    flown_day: float  # by its GPS times, or NaN if they do not tell the date
+    written_day: float  # by its header, or NaN
 
     def chunks(self, colours: bool) -> Iterator[laspy.ScaleAwarePointRecord]:
         read = 0
@@ -103,17 +103,17 @@ def _describe(source: Source, version: str, height_unit: str) -> PointFile | Non
         outline=bounds if np.isfinite(bounds.area) and bounds.intersects(first) else None,
         coloured="red" in header.point_format.dimension_names,
         flown_day=_flown_day(points),
-        written_day=header.creation_date.toordinal() if header.creation_date else None,
+        written_day=header.creation_date.toordinal() if header.creation_date else np.nan,
     )
 
 
-def _flown_day(points: laspy.ScaleAwarePointRecord) -> float | None:
+def _flown_day(points: laspy.ScaleAwarePointRecord) -> float:
     """Days of adjusted GPS time. The header's flag for it is often wrong, so the values decide."""
     if "gps_time" not in points.point_format.dimension_names:
-        return None
+        return np.nan
     seconds = float(np.median(points.gps_time))
     if 0 <= seconds <= 7 * DAY_S:  # These count from the start of a week that the file does not name.
-        return None
+        return np.nan
     return (seconds - GPS_ADJUSTMENT_S if seconds > GPS_ADJUSTMENT_S else seconds) / DAY_S
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...geo.filters import blur, closing, nearest, total
 from ..points.blocks import GROUND, LAST, WATER
-from ..points.cloud import HAS_GROUND
+from ..points.cloud import HAS_BUILDINGS, HAS_GROUND
 from ..terrain.ground import CELL_M as COARSE_M
 from ..terrain.noise import cell_roughness
 
@@ -29,7 +29,7 @@ class Cells:
     solid: np.ndarray  # the highest point at which a pulse ended
     index: np.ndarray  # the top's place among the points, or -1
     kind: np.ndarray  # the survey's class of the top
-    flags: np.ndarray  # the top's RETURNS, LAST and HAS_GROUND bits
+    flags: np.ndarray  # the top's `returns`
     ground: np.ndarray  # elevation
     covered: np.ndarray  # whether the survey saw this ground
     closest: np.ndarray  # the flat index of the nearest cell that has a point
@@ -68,24 +68,12 @@ def grid_points(points: np.ndarray, terrain: np.ndarray, noise: np.ndarray) -> C
     return Cells(top, solid, index, kind, flags, ground, covered, nearest(present)[1], filled, noise)
 
 
-def coarse_lows(points: np.ndarray, height: int, width: int, find_walls: bool) -> np.ndarray:
+def coarse_lows(points: np.ndarray, height: int, width: int) -> np.ndarray:
     """The layers of `terrain.LOWS`, on coarse cells."""
     factor = COARSE_MM // CELL_MM
-    lows = _lows(points, _is_company(points, height * factor, width * factor), height, width)
-    wall = _ground_spans(points, height, width) > WALL_SPAN_M if find_walls else np.zeros((height, width))
-    return np.stack([*lows, cell_roughness(points, height, width), wall], dtype=np.float32)
-
-
-@numba.njit(nogil=True, cache=True)
-def _ground_spans(points: np.ndarray, height: int, width: int) -> np.ndarray:
-    """How far the highest point of the ground class is above the lowest, in each coarse cell."""
-    lowest, highest = np.full((height, width), np.inf), np.full((height, width), -np.inf)
-    for point in points:
-        if point["kind"] == GROUND and point["returns"] & HAS_GROUND:
-            row, column = point["y"] // COARSE_MM, point["x"] // COARSE_MM
-            lowest[row, column] = min(lowest[row, column], point["z"])
-            highest[row, column] = max(highest[row, column], point["z"])
-    return highest - lowest
+    company = _is_company(points, height * factor, width * factor)
+    ground, lowest, seen, wall = _lows(points, company, height, width)
+    return np.stack([ground, lowest, seen, cell_roughness(points, height, width), wall], dtype=np.float32)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -111,20 +99,23 @@ def _is_company(points: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True)
-def _lows(points: np.ndarray, company: np.ndarray, height: int, width: int) -> np.ndarray:
+def _lows(points: np.ndarray, company: np.ndarray, height: int, width: int) -> tuple[np.ndarray, ...]:
     sums, counts = np.zeros((height, width)), np.zeros((height, width))
-    lows = np.full((3, height, width), np.nan, np.float32)
+    lowest, seen = np.full((height, width), np.nan), np.full((height, width), np.nan)
+    bottom, top = np.full((height, width), np.inf), np.full((height, width), -np.inf)  # of the ground class
     for i, point in enumerate(points):
-        row, column = point["y"] // COARSE_MM, point["x"] // COARSE_MM
-        lows[2, row, column] = point["kind"] == WATER or lows[2, row, column] == 1
-        if point["returns"] & HAS_GROUND:
-            if point["kind"] in (GROUND, WATER):
-                sums[row, column] += point["z"]
-                counts[row, column] += 1
-        elif company[i] and not lows[1, row, column] <= point["z"]:
-            lows[1, row, column] = point["z"]
-    lows[0] = sums / counts
-    return lows
+        cell = point["y"] // COARSE_MM, point["x"] // COARSE_MM
+        seen[cell] = point["kind"] == WATER or seen[cell] == 1
+        if not point["returns"] & HAS_GROUND:
+            if company[i]:
+                lowest[cell] = np.fmin(lowest[cell], point["z"])
+        elif point["kind"] in (GROUND, WATER):
+            sums[cell] += point["z"]
+            counts[cell] += 1
+            # Where buildings have a class of their own, walled ground is a terrace or a cliff.
+            if point["kind"] == GROUND and not point["returns"] & HAS_BUILDINGS:
+                bottom[cell], top[cell] = min(bottom[cell], point["z"]), max(top[cell], point["z"])
+    return sums / counts, lowest, seen, top - bottom > WALL_SPAN_M
 
 
 @numba.njit(nogil=True, cache=True)

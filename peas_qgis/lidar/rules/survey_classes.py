@@ -13,7 +13,8 @@ import numpy as np
 from ...errors import InputError
 from ...geo.codes import BUILDING, TREE, classes_of
 from ...geo.filters import dilate, opening, total
-from ..points.blocks import ARTEFACTS, HIGH_NOISE, LOW_NOISE
+from ..points.blocks import ARTEFACTS, HIGH_NOISE, LOW_NOISE, UNCLASSIFIED
+from ..points.cloud import MISCLASSED
 from .cells import Cells
 from .geometry import HALF_BUILDING_PX, crowns_of, geometry, joined_to
 from .roofs import find_roofs
@@ -56,6 +57,13 @@ def _parse(text: str | None, parameter: str) -> tuple[int, ...]:
     if noise := set(codes) & {LOW_NOISE, HIGH_NOISE, *ARTEFACTS}:
         raise InputError(f"Class {min(noise)} is noise, which is never read. Leave it out of `{parameter}`.")
     return codes
+
+
+def unclass_misclassed(points: np.ndarray, named: NamedCodes) -> None:
+    """Take away the roof and vegetation classes of the `points` whose file confuses them."""
+    unnamed = np.setdiff1d(ROOF + VEGETATION, named.building + named.tree)
+    suspects = np.flatnonzero(points["returns"] & MISCLASSED)
+    points["kind"][suspects[np.isin(points["kind"][suspects], unnamed)]] = UNCLASSIFIED
 
 
 def checked_classes(cells: Cells, named: NamedCodes, tree_height_m: float) -> np.ndarray:

@@ -4,11 +4,12 @@ import numpy as np
 
 from ...errors import InputError
 from ...geo.filters import dilate
-from .height_kind import commonest_level_m
+from .height_kind import CLEAR_MAJORITY
 from .plausibility import STANDING_M
 
 TOLERANCE_M = 0.5  # A surface and its terrain agree within this on open ground.
-SWAPPED_M = 1.0  # Noise does not put a surface this far under its terrain.
+# Noise does not put a surface this far under its terrain, so many times as often as things stand on it.
+SWAPPED_M, SWAPPED_RATIO = 1.0, 20
 LEAST_SUNKEN_SHARE = 0.005  # Less of a surface than this may lie under its terrain by mistakes in either.
 HIGHEST_GAP_M = 15  # Even closed forest has gaps that reach further down than this.
 PAVED_M = 0.15  # Paving and lawns are within this of the ground.
@@ -24,11 +25,11 @@ def refuse_mismatched_terrain(windows: list[np.ndarray], surface: object, terrai
     agreeing = np.mean(np.abs(heights) < TOLERANCE_M)
     standing = np.mean(heights > STANDING_M)
     # Earthworks and tides also put a surface under its terrain, but beside land that agrees with it.
-    is_lowered = sunken > max(2 * agreeing, LEAST_SUNKEN_SHARE)
-    level_m = commonest_level_m(beside)
-    at_level, at_zero = np.sum(np.abs(beside - level_m) < PAVED_M), np.sum(np.abs(beside) < PAVED_M)
-    is_lowered |= level_m < -TOLERANCE_M and at_level > 2 * at_zero
-    is_swapped = np.mean(heights < -SWAPPED_M) > max(20 * standing, LEAST_SUNKEN_SHARE)
+    is_lowered = sunken > max(CLEAR_MAJORITY * agreeing, LEAST_SUNKEN_SHARE)
+    # Under scrub much agrees by chance, but the paving beside trees and buildings is all at one level.
+    at_levels = np.histogram(-beside, np.arange(TOLERANCE_M, STANDING_M, 2 * PAVED_M))[0]
+    is_lowered |= at_levels.max() > CLEAR_MAJORITY * np.sum(np.abs(beside) < PAVED_M)
+    is_swapped = np.mean(heights < -SWAPPED_M) > max(SWAPPED_RATIO * standing, LEAST_SUNKEN_SHARE)
     if is_lowered or is_swapped:
         raise InputError(
             f"{surface} lies under its terrain {terrain} in {sunken:.0%} of a sample. Swap `height` and "
@@ -49,7 +50,7 @@ def refuse_needless_terrain(values: np.ndarray, ground: np.ndarray, surface: obj
     """Raise an InputError if far more of these values rest on zero than on the ground at the same cells."""
     on_zero = np.sum((np.abs(values) < PAVED_M) & ~np.isnan(ground))
     on_terrain = np.sum(np.abs(values - ground) < PAVED_M)
-    if on_zero > 2 * on_terrain:
+    if on_zero > CLEAR_MAJORITY * on_terrain:
         raise InputError(
             f"The open ground of {surface} lies at zero, and not on its terrain {terrain}. If it holds "
             "heights above ground, leave out `terrain`. If it holds elevations, set `height_kind` to surface."

@@ -1,7 +1,6 @@
 """Sampling height rasters before they are labelled, to settle how to read them or to refuse them."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import cv2
 import numpy as np
@@ -11,17 +10,19 @@ from ...errors import InputError
 from ...geo.filters import interpolate
 from ...geo.grid import Grid
 from ...geo.region import Region
+from ...geo.spread import spread_tiles
 from ...raster.elevations import HIGHEST_LAND_M, Elevations
 from .fit import refuse_mismatched_terrain, refuse_needless_terrain
 from .ground import CELL_M as COARSE_M
 from .ground import find_ground
 from .height_kind import Kind, is_ground_nodata, judge_kind
-from .plausibility import refuse_unlikely_heights, wrong_unit
-from .samples import sample_windows
+from .plausibility import SLOPE_PX, refuse_unlikely_heights, wrong_unit
 
 SAMPLE_M, SAMPLE_CELL_M, SAMPLES = 256, 1.0, 10
+CANDIDATES = 64  # This many windows are tried, since much of a raster may be blank.
 HIGHEST_NUMBER = 1e8  # Mountains in millimetres are lower, and the nodata of floats is higher.
-MOST_VOID_VALUES = 10  # More different values than this above all land are elevations in a small unit.
+# Values above all land are elevations in a small unit if they are more varied and more common than this.
+MOST_VOID_VALUES, MOST_VOID_SHARE = 10, 0.01
 VOID_GAP_M = 5  # One negative value that lies this far under all the others stands for nodata.
 STATED_KINDS = {"surface": Kind.SURFACE, "above-ground": Kind.ABOVE_GROUND}
 
@@ -82,19 +83,22 @@ def _sample(surface: Elevations, region: Region) -> tuple[list[Grid], list[np.nd
     """Windows that have more than zeros and nodata, and the stored values in them as metres."""
     grid = region.grid.at(max(SAMPLE_CELL_M, region.grid.cell_m))
     unlimited = replace(surface, highest_m=HIGHEST_NUMBER)
-    candidates = sample_windows(Region(grid, region.outline), SAMPLE_M)
-    read = ((window, unlimited.read(window, Resampling.nearest)) for window in candidates)
-    chosen = list(
-        islice(((window, values) for window, values in read if np.nan_to_num(values).any()), SAMPLES)
-    )
-    for _, values in chosen:
+    candidates = spread_tiles(Region(grid, region.outline), round(SAMPLE_M / grid.cell_m), CANDIDATES)
+    windows, samples = [], []
+    # In a shuffled order, the first few windows are spread over the region too.
+    for number in np.random.default_rng(0).permutation(len(candidates)):
+        values = unlimited.read(candidates[number], Resampling.nearest)
         too_high = values > HIGHEST_LAND_M
-        if len(np.unique(values[too_high])) > MOST_VOID_VALUES and too_high.mean() > 0.01:
+        if len(np.unique(values[too_high])) > MOST_VOID_VALUES and too_high.mean() > MOST_VOID_SHARE:
             unit_m = surface.unit_m(surface.mosaic.files[0])
             raise wrong_unit(surface.mosaic.name, unit_m, f"they reach {values[too_high].max():,.0f} m")
         values[too_high] = np.nan
-    chosen = [(window, values) for window, values in chosen if not np.isnan(values).all()]
-    return [window for window, _ in chosen], [values for _, values in chosen]
+        if np.nan_to_num(values).any() and min(values.shape) >= SLOPE_PX:
+            windows.append(candidates[number])
+            samples.append(values)
+        if len(samples) == SAMPLES:
+            break
+    return windows, samples
 
 
 def _find_void(samples: list[np.ndarray]) -> float | None:

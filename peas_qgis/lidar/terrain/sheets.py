@@ -49,18 +49,16 @@ class Layers:
         with rasterio.open(self.path) as dataset:
             values = np.full((dataset.count, *window.shape), np.nan, np.float32)
             if part.size:
-                values[:, *window.slices(part)] = dataset.read(
-                    window=Window.from_slices(*self.grid.slices(part))
-                )
+                stored = Window.from_slices(*self.grid.slices(part))
+                values[:, *window.slices(part)] = dataset.read(window=stored)
         return values
 
     def under(self, grid: Grid, count: int | None = None) -> np.ndarray:
         """The first so many layers, interpolated on a grid whose lattice subdivides the coarse one."""
         factor = round(CELL_M / grid.cell_m)
         fine = grid.padded(factor, factor)
-        coarse = self.read(
-            self.grid.window(*(n // factor for n in (fine.column, fine.row, fine.width, fine.height)))
-        )
+        column, row, width, height = (n // factor for n in (fine.column, fine.row, fine.width, fine.height))
+        coarse = self.read(self.grid.window(column, row, width, height))
         return np.stack([cv2.resize(layer, fine.shape[::-1])[fine.slices(grid)] for layer in coarse[:count]])
 
 
@@ -80,26 +78,20 @@ def make_terrain(
     """
     grid = Grid(lattice.crs, lattice.unit_m, CELL_M / lattice.unit_m).around(outline.bounds).padded(16, 32)
     region = Region(grid, outline.buffer(32 * grid.cell, join_style="mitre"))
-    lows, terrain = (Layers(workspace.scratch / f"{name}.tif", grid) for name in ("lows", "terrain"))
-    with (
-        stage(0, 0.6),
-        raster_writer(lows.path, grid, LOWS, "float32", np.nan, {}, compress="none") as write,
-    ):
-        for tile, layers in run_tiles(read_lows, region.tiles(tile_px), workspace.scheduler, threads):
-            write(tile, layers)
-    sheets = [sheet & grid for sheet in Region(grid.padded(0, SHEET_PX), region.outline).tiles(SHEET_PX)]
-    with (
-        stage(0.6, 1),
-        raster_writer(terrain.path, grid, TERRAIN, "float32", np.nan, {}, compress="none") as write,
-    ):
-        for sheet, elevations in run_tiles(
-            partial(_sheet_terrain, lows, outline, read_lowest),
-            [s for s in sheets if s.size],
-            workspace.scheduler,
-            threads,
-        ):
-            write(sheet, elevations)
-    return terrain
+
+    def save(name: str, bands: list[str], compute: ReadLows, tiles: list[Grid]) -> Layers:
+        path = workspace.scratch / f"{name}.tif"
+        with raster_writer(path, grid, bands, "float32", np.nan, {}, compress="none") as write:
+            for tile, layers in run_tiles(compute, tiles, workspace.scheduler, threads):
+                write(tile, layers)
+        return Layers(path, grid)
+
+    with stage(0, 0.6):
+        lows = save("lows", LOWS, read_lows, region.tiles(tile_px))
+    lattice_sheets = Region(grid.padded(0, SHEET_PX), region.outline).tiles(SHEET_PX)
+    sheets = [sheet & grid for sheet in lattice_sheets if (sheet & grid).size]
+    with stage(0.6, 1):
+        return save("terrain", TERRAIN, partial(_sheet_terrain, lows, outline, read_lowest), sheets)
 
 
 def _sheet_terrain(
@@ -110,9 +102,8 @@ def _sheet_terrain(
     false_ground = find_false_ground(ground, wall == 1)
     ground[false_ground] = np.nan
     if read_lowest:
-        lowest = _lowest_in_voids(
-            np.isnan(ground) & Region(window, outline).covers(window), partial(read_lowest, window)
-        )
+        void = np.isnan(ground) & Region(window, outline).covers(window)
+        lowest = _lowest_in_voids(void, partial(read_lowest, window))
     if not np.isnan(lowest).all():
         ground = np.where(np.isnan(ground), find_ground(np.fmin(lowest, ground)), ground)
     terrain = interpolate(ground)

@@ -18,9 +18,8 @@ def find_water(seen: np.ndarray, terrain: np.ndarray) -> np.ndarray:
     padded = np.pad(present, WIDEST_CHANNEL_PX).view(np.uint8)
     shut = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((WIDEST_CHANNEL_PX,) * 2))
     outside = cv2.connectedComponents(1 - shut)[1]
-    inside = (outside != outside[0, 0])[
-        WIDEST_CHANNEL_PX:-WIDEST_CHANNEL_PX, WIDEST_CHANNEL_PX:-WIDEST_CHANNEL_PX
-    ]
+    unpadded = np.s_[WIDEST_CHANNEL_PX:-WIDEST_CHANNEL_PX]
+    inside = outside[unpadded, unpadded] != outside[0, 0]
     _, gaps, boxes, _ = cv2.connectedComponentsWithStats((inside & ~present).view(np.uint8))
     water = seen == 1
     for number in np.flatnonzero(boxes[1:, cv2.CC_STAT_AREA] >= 9) + 1:  # smaller gaps count as covered

@@ -301,8 +301,9 @@ def test_a_stated_unit_is_believed_unless_the_heights_are_absurd(label, folder, 
         label(stated(100 * ABOVE))
 
 
-def test_real_woods_in_metres_in_a_crs_of_feet_are_refused(data, label, folder):
-    heights = real_heights(data, "woods", 300, 0, 0)
+@pytest.mark.parametrize("side", [200, 300])
+def test_real_woods_in_metres_in_a_crs_of_feet_are_refused(data, label, folder, side):
+    heights = real_heights(data, "woods", side, 0, 0)
     place = {"crs": "EPSG:2263", "transform": from_origin(1e6, 2e5, 1 / 0.3048, 1 / 0.3048)}
     with pytest.raises(peas.InputError, match="seem not to be in feet.*`height_unit`"):
         label(save_raster(folder / "feet.tif", heights, **place))
@@ -315,3 +316,29 @@ def test_single_missing_cells_change_no_label_around_them(label, clean, folder):
     missing = np.random.default_rng(0).random(surface.shape) < 0.02
     holed = label(save_raster(folder / "holed.tif", np.where(missing, 0, surface), nodata=0))
     assert agreement(holed, whole, holed != 255) > 0.99
+
+
+@pytest.mark.parametrize("blank", [0, NAN])
+@pytest.mark.parametrize(("plot_m", "street_m"), [(50, 10), (200, 40)])
+def test_flat_blocks_that_cover_most_of_the_ground_are_buildings(label, blank, plot_m, street_m):
+    blocks = (EAST % plot_m > street_m) & (SOUTH % plot_m > street_m)
+    labels = label(np.where(blocks, 8 + EAST // plot_m, np.float32(blank)))
+    assert (labels[blocks] == 2).mean() > 0.99
+    assert (labels[~blocks] == 0).all()
+
+
+def test_a_bare_field_in_a_collar_is_no_building(label):
+    field = np.maximum(np.abs(EAST - 100), np.abs(SOUTH - 100)) < 65
+    assert (label(np.where(field, 9 + HILLSIDE, NAN))[field] == 0).all()
+
+
+def test_raised_land_beside_a_strip_at_zero_is_a_town_only_if_it_is_too_large_for_a_roof():
+    quay = np.where(EAST < 10, np.float32(0.05), ABOVE + 6)
+    assert judge_kind([quay], 1) is Kind.UNCLEAR
+    assert judge_kind([quay] * 4, 1) is Kind.SURFACE
+
+
+def test_a_smoothed_surface_model_keeps_its_large_buildings(data, label):
+    heights = real_heights(data, "beziers", 400, 40, 60)
+    ground = HILLSIDE + 40
+    assert agreement(label(heights + ground), label(heights), heights > 4) > 0.9

@@ -11,7 +11,7 @@ import peas_qgis as peas
 from peas_qgis.lidar.statistics import BANDS
 from peas_qgis.sample.town import terrain
 
-WITH_QGIS = Path(__file__).parents[2] / "scripts" / "with-qgis"
+WITH_QGIS = Path(__file__).parents[3] / "scripts" / "with-qgis"
 
 
 def miou(labels, reference):

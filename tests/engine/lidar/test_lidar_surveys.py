@@ -182,3 +182,16 @@ def test_a_steep_bank_in_the_ground_class_stays_ground(label):
     bank = np.clip(6 - 0.7 * np.abs(NORTH - points["y"] - 60), 0, 5)
     labels = label(points | {"z": points["z"] + bank})
     assert (labels[116:124] == 0).mean() > 0.99
+
+
+def test_swapped_roof_and_tree_classes_give_the_labels_of_an_unclassified_survey(label):
+    assert (label(recoded({5: 6, 6: 5})) == label(recoded({5: 1, 6: 1}))).all()
+
+
+def test_trust_in_a_tiles_class_6_does_not_depend_on_the_other_tiles(label):
+    all_in_6 = survey(split_share=0)
+    all_in_6["classification"][all_in_6["classification"] == 5] = 6
+    distant = POINTS | {"x": POINTS["x"] + 2 * SIDE_M}
+    whole = label(all_in_6, distant)
+    assert (whole[:, :240][TREES] == 1).all()
+    assert (label(all_in_6, distant, extent=extent(0, 0, 100, SIDE_M)) == whole[:, :200]).all()
