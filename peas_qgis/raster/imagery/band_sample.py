@@ -99,6 +99,11 @@ def _are_shown(windows: np.ndarray) -> np.ndarray:
 def _check_order(windows: np.ndarray, ground_m2: float, file: RasterFile) -> None:
     shown = _are_shown(windows)
     order = likely_order(np.nan_to_num(windows[:, shown]), ground_m2 * shown.mean()) if shown.any() else None
+    if order == RGB:
+        raise InputError(
+            f"The fourth band of {file} does not look like near infrared, and may hold heights or a mask. "
+            "Set `bands` to red,green,blue to leave it out or, if it is infrared, to red,green,blue,nir."
+        )
     if order:
         raise InputError(
             f"The colours of {file} do not fit the order red, green, blue. Its bands seem to be "

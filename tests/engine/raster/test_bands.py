@@ -48,13 +48,31 @@ def test_infrared_first_is_refused_until_it_is_named(town, tmp_path, order, scal
 
 @pytest.mark.parametrize(
     "order",
-    ["nir,red,green", "green,red,nir", "nir,red,green,blue", "blue,green,red", "blue,green,red,nir"],
+    [
+        "nir,red,green",
+        "green,red,nir",
+        "nir,green,blue",
+        "red,green,nir",
+        "nir,red,green,blue",
+        "blue,green,red",
+        "blue,green,red,nir",
+    ],
 )
 @pytest.mark.parametrize("place", ["chico", "long_beach"])
 def test_the_true_order_of_real_imagery_is_named(data, tmp_path, place, order):
     image = arranged(pixels(data / f"trees/naip/{place}/imagery_2018.tif"), order)
     with pytest.raises(peas.InputError, match=f"Set `bands` to {order} or"):
         opened(save_raster(tmp_path / "a.tif", image, 0.6))
+
+
+@pytest.mark.parametrize("place", ["beziers", "woods"])
+def test_a_fourth_band_of_heights_does_not_pass_for_infrared(data, tmp_path, place):
+    image, heights_m = (pixels(data / f"landcover/{place}/{name}.tif") for name in ("imagery", "height"))
+    image[3] = (5 * heights_m).clip(0, 255)
+    path = save_raster(tmp_path / "a.tif", image[:, :400, :400])
+    with pytest.raises(peas.InputError, match="fourth band .* Set `bands` to red,green,blue to leave it out"):
+        opened(path)
+    assert opened(path, "red,green,blue").names == RGB
 
 
 @pytest.mark.parametrize("west_px", range(0, 1200, 200))
