@@ -1,4 +1,4 @@
-"""Black or white fill is no ground, wherever it lies. Shade and white roofs are."""
+"""Fill of one colour is no ground, wherever it lies. Shade and white roofs are."""
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ SHAPES = {
     "east": [(SIDE, 0), (SIDE, SIDE), (540, SIDE), (590, 0)],
     "bay": [(200, 0), (380, 0), (330, 110), (230, 90)],
     "hole": [(250, 250), (330, 260), (300, 330)],
+    "lake": [(380, 380), (470, 390), (450, 480), (370, 460)],
     "beside the west": [(30, 400), (150, 420), (140, 520), (10, 530)],
 }
 
@@ -46,6 +47,7 @@ def shown(folder, image, **profile):
         {"bay": 0},
         {"bay": 255},
         {"hole": 0},
+        {"lake": 255},
         {"beside the west": 255, "west": 0},
     ],
     ids=str,
@@ -63,11 +65,26 @@ def test_fill_is_blank_in_either_colour_and_at_no_corner(clean, tmp_path, values
 def test_deep_shade_and_white_roofs_are_ground(clean, tmp_path):
     image = clean.copy()
     image[:, 300:330, :30] = 0  # shade at the edge
-    image[:, 200:320, 200:320] = 255  # a roof away from it
+    image[:, 196:324, 196:324] = 240  # an overexposed roof away from it
+    image[:, 200:320, 200:320] = 255
     image[:, :100, 100:220] = 255  # a roof at the edge, with a skylight
     image[:, 40:44, 150:154] = 120
     image[:, -106:, 394:526] = 235  # and a spotless one, whose glare fades
     image[:, -100:, 400:520] = 255
+    assert shown(tmp_path, image).all()
+
+
+@pytest.mark.parametrize("colour", [(255, 255, 255), (1, 1, 1), (128, 128, 128), (255, 0, 255)], ids=str)
+@pytest.mark.parametrize("shape", ["west", "bay", "lake"])
+def test_fill_of_any_colour_is_blank_as_a_collar_a_bay_or_a_hole(clean, tmp_path, shape, colour):
+    image, filled = painted(clean, {shape: np.array(colour)[:, None]})
+    assert (shown(tmp_path, image) == ~filled).all()
+
+
+def test_a_flat_grey_roof_that_fades_into_its_edges_is_ground(clean, tmp_path):
+    image = clean.copy()
+    image[:, 196:324, 196:324] = np.random.default_rng(0).integers(236, 246, (128, 128))
+    image[:, 200:320, 200:320] = 241
     assert shown(tmp_path, image).all()
 
 
