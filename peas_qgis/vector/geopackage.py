@@ -13,6 +13,7 @@ from .layer import BATCH, Layer, concatenate
 from .plain_paths import plain_path
 from .tables import open_tables
 
+BATCH_VERTICES = 5 * BATCH  # Each car's box has five.
 FORMAT = {"driver": "GPKG", "dataset_options": {"VERSION": "1.3"}}  # older GDALs warn about 1.4
 
 
@@ -54,7 +55,7 @@ def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iter
         nonlocal waiting
         pending.append(layer)
         waiting += shapely.get_num_coordinates(layer.geometries).sum()
-        if waiting >= 5 * BATCH:  # the vertices of that many cars
+        if waiting >= BATCH_VERTICES:
             flush()
 
     yield add

@@ -29,19 +29,11 @@ def layer_names(source: Source) -> list[str]:
     """The file's layers that have geometries or, in a CSV or a spreadsheet, columns of coordinates."""
     import pyogrio
 
-    try:
-        with plain_path(source.path) as path:
-            layers = pyogrio.list_layers(path)
+    with _reading(source), plain_path(source.path) as path:
+        layers = pyogrio.list_layers(path)
         if not _may_be_table(source) or all(kind for _, kind in layers):
             return [name for name, kind in layers if kind]
         headings = {name: _describe(source, name)["fields"] for name, _ in layers}
-    except pyogrio.errors.DataSourceError as error:
-        raise InputError(
-            f"{source} cannot be read as a vector layer. Choose a GeoPackage, Shapefile or GeoJSON, "
-            "or a CSV or XLSX table of x and y."
-        ) from error
-    except UnicodeDecodeError as error:
-        raise not_utf8(source) from error
     names = [name for name, kind in layers if kind or find_coordinates(headings[name], False)]
     if not names:
         found = ", ".join(next(iter(headings.values()), [])) or "nothing"
@@ -50,6 +42,25 @@ def layer_names(source: Source) -> list[str]:
             "first row, and name two of them x and y, or longitude and latitude."
         )
     return names
+
+
+@contextmanager
+def _reading(source: Source) -> Iterator[None]:
+    """Turn a failure to read a file into a message that names it and the cause."""
+    import pyarrow as pa
+    import pyogrio
+
+    try:
+        yield
+    except pyogrio.errors.DataSourceError as error:
+        raise InputError(
+            f"{source} cannot be read as a vector layer. Choose a GeoPackage, Shapefile or GeoJSON, "
+            "or a CSV or XLSX table of x and y."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise not_utf8(source) from error
+    except (pyogrio.errors.DataLayerError, OSError, pa.ArrowException) as error:
+        raise InputError(f"{source} is damaged: {error}. Copy it again.") from error
 
 
 def _may_be_table(source: Source) -> bool:
@@ -129,15 +140,10 @@ def open_batches(
     import pyogrio
 
     def batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
-        try:
+        with _reading(source):
             with warnings.catch_warnings(action="ignore"):
                 first = next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
             yield from map(_with_codes, chain([first], reader))
-        except (OSError, pa.ArrowException) as error:
-            raise damaged(error) from error
-
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{source} is damaged: {error}. Copy it again.")
 
     with ExitStack() as stack:
         opening = pyogrio.raw.open_arrow(
@@ -145,13 +151,8 @@ def open_batches(
             columns=None if _may_be_table(source) else fields, return_fids=with_fids,
             batch_size=BATCH, use_pyarrow=True, datetime_as_string=True, **_open_options(source),
         )  # fmt: skip
-        try:
-            with warnings.catch_warnings(action="ignore"):  # about M values, which do pass through
-                about, reader = stack.enter_context(opening)
-        except UnicodeDecodeError as error:
-            raise not_utf8(source) from error
-        except pyogrio.errors.DataLayerError as error:
-            raise damaged(error) from error
+        with _reading(source), warnings.catch_warnings(action="ignore"):  # about M values, which pass through
+            about, reader = stack.enter_context(opening)
         coordinates = find_coordinates(about["fields"], bool(source.crs or source.assumed_crs))
         if about["geometry_type"] or not coordinates:
             yield about, batches(reader)
@@ -161,7 +162,14 @@ def open_batches(
                 f"{source} is a table, which cannot say what CRS its coordinates are in. Name it after the "
                 "path, as in points.csv|crs=EPSG:2154, or with `crs` if all the inputs are in that CRS."
             )
-        points = (with_points(batch, coordinates, source) for batch in batches(reader))
+        rows = batches(reader)
+        first = next(rows)
+        if len(first) and not with_points(first, coordinates, source)[-1].drop_null():
+            raise InputError(
+                f"The columns '{coordinates.x}' and '{coordinates.y}' of {source} are empty. Fill them in "
+                "or, if they hold formulas, open the table in a spreadsheet program and save it again."
+            )
+        points = (with_points(batch, coordinates, source) for batch in chain([first], rows))
         yield about | {"geometry_type": "Point", "crs": coordinates.crs}, points
 
 

@@ -51,18 +51,15 @@ def with_points(batch: "pa.RecordBatch", coordinates: Coordinates, source: Sourc
     """The rows that are not blank, with a last column of points. A row with no coordinates has no point."""
     import pyarrow as pa
 
-    named_cells = [
-        (name, _cells(column)) for name, column in zip(batch.schema.names, batch.columns, strict=True)
-    ]
-    cells = dict(reversed(named_cells))  # Of two columns with one heading, the first counts.
-    columns = coordinates.x, coordinates.y
+    headings, cells = batch.schema.names, [_cells(column) for column in batch.columns]
+    # Of two columns with one heading, the first counts.
+    columns = {name: cells[headings.index(name)] for name in (coordinates.x, coordinates.y)}
     # One mark alone, as in 563,700, is the decimal one, unless another cell shows that it groups digits.
-    grouping = {mark for name in columns for cell in cells[name] for mark in GROUPING.findall(cell)}
-    x, y = ([_number(cell, grouping, name, source) for cell in cells[name]] for name in columns)
+    grouping = {mark for column in columns.values() for cell in column for mark in GROUPING.findall(cell)}
+    x, y = ([_number(cell, grouping, name, source) for cell in column] for name, column in columns.items())
     points = np.where(np.isfinite(x) & np.isfinite(y), shapely.points(x, y), np.array(None))
-    is_filled = [
-        any(row) for row in zip(*(values for name, values in named_cells if name != "OGC_FID"), strict=True)
-    ]
+    own_cells = [column for name, column in zip(headings, cells, strict=True) if name != "OGC_FID"]
+    is_filled = [any(row) for row in zip(*own_cells, strict=True)]
     batch = batch.append_column("wkb_geometry", pa.array(shapely.to_wkb(points), pa.binary()))
     return batch.filter(pa.array(is_filled, pa.bool_()))
 
@@ -73,9 +70,7 @@ def _plain(heading: str) -> str:
 
 
 def _cells(column: "pa.Array") -> list[str]:
-    import pyarrow as pa
-
-    texts = column.cast(pa.string()).cast(pa.binary()).fill_null(b"")
+    texts = column.cast("string").cast("binary").fill_null(b"")
     return [text.decode(errors="replace").strip() for text in texts.to_pylist()]
 
 

@@ -79,7 +79,11 @@ def test_coordinates_may_be_written_as_any_spreadsheet_writes_them(tmp_path, gro
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("place,n\nhere,1", "no columns of coordinates.*place, n"), ("x,y\n1,2\ntotal,2", "'x'.*holds 'total'")],
+    [
+        ("place,n\nhere,1", "no columns of coordinates.*place, n"),
+        ("x,y\n1,2\ntotal,2", "'x'.*holds 'total'"),
+        ("plate,x,y\nA1,,\nB2,,", "'x' and 'y' of .* are empty"),
+    ],
 )
 def test_a_table_that_is_not_of_points_is_refused_truly(count, tmp_path, text, message):
     (table := tmp_path / "a.csv").write_text(text)
