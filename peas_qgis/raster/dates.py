@@ -13,7 +13,7 @@ import shapely
 from ..errors import InputError
 from ..geo.crs import reproject_outline
 from ..geo.grid import Grid
-from .files import Patch, RasterFile
+from .files import Load, Patch, RasterFile
 
 # Of the smaller file. Less is the margin that neighbouring sheets have, even those flown on different days.
 LEAST_OVERLAP = 0.2
@@ -24,10 +24,10 @@ CELL_PX = 10  # Averaging over so many pixels hides compression, resampling and 
 # Two values differ if they are further apart than this share of the ground's own contrast.
 CONTRAST_SHARE = 0.5
 NOISE_SHARE = 0.05  # of an image's brightness, for ground such as water that has no contrast
+WHOLLY_SHOWN = 0.99  # of a cell, allowing for rounding
 LOWEST_HEIGHT = -999  # This and anything below it is nodata that was not declared.
 DARKEST, BRIGHTEST = 12, 243  # Beyond these, the bytes of an image are a collar, allowing for JPEG.
 
-Load = Callable[[Patch], tuple[np.ndarray, np.ndarray]]
 Read = Callable[[RasterFile, Grid, Load], tuple[np.ndarray, np.ndarray]]
 
 
@@ -65,12 +65,11 @@ def refuse_several_dates(
 def split_overlapping(files: list[RasterFile], least_share: float) -> list[list[RasterFile]]:
     """The files in groups, within which no two share this much of the smaller one's ground."""
     outlines = [reproject_outline(file.outline, file.crs, files[0].crs) for file in files]
-    earlier: list[list[int]] = [[] for _ in files]
-    for first, second in _overlaps(shapely.STRtree(outlines), least_share)[0]:
-        earlier[second].append(first)
+    earlier, later = _overlaps(shapely.STRtree(outlines), least_share)[0].T
     groups = np.zeros(len(files), int)
-    for number, rivals in enumerate(earlier):
-        groups[number] = next(group for group in count() if group not in groups[rivals])
+    for number in np.unique(later):
+        taken = groups[earlier[later == number]]
+        groups[number] = next(group for group in count() if group not in taken)
     return [list(compress(files, groups == group)) for group in range(groups.max() + 1)]
 
 
@@ -102,7 +101,7 @@ def _windows(overlap: Grid) -> list[Grid]:
 def _sample(read: Read, file: RasterFile, window: Grid) -> np.ndarray:
     """A file's values in a window, with NaN in the cells that it does not wholly show."""
     (values, shown_share), in_file = read(file, window, _load)
-    return np.where(in_file & (shown_share > 0.99), values, np.nan)
+    return np.where(in_file & (shown_share > WHOLLY_SHOWN), values, np.nan)
 
 
 def _load(patch: Patch) -> tuple[np.ndarray, np.ndarray]:

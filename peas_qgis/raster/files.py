@@ -1,9 +1,10 @@
 """Raster files: where they lie, and a window of one."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from xml.etree.ElementTree import fromstring  # nosec B405  # GDAL itself writes the text
 
 import numpy as np
@@ -84,6 +85,9 @@ class Patch:
         return self.read(None)[0] > 0
 
 
+Load = Callable[[Patch], tuple[np.ndarray, np.ndarray]]  # values (band, row, column), and which are valid
+
+
 @contextmanager
 def reading(path: object) -> Iterator[None]:
     """Turn GDAL's failure to read a file into a message that names it."""
@@ -101,15 +105,8 @@ def list_files(sources: list[Source]) -> list[RasterFile]:
     tiles = [list_tiles(source) for source in sources]
     found = [tile for group in tiles for tile in group]
     version = version_of([*found, *(part for tile in found for part in parts_of(tile))])
-
-    def describe_all() -> list[RasterFile]:
-        return [
-            _describe(header, version)
-            for source, group in zip(sources, tiles, strict=True)
-            for header in _headers_of_tiles(source, group)
-        ]
-
-    files = cached(("rasters", version), describe_all)
+    headers = chain.from_iterable(map(_headers_of_tiles, sources, tiles))  # read only if they are needed
+    files = cached(("rasters", version), lambda: [_describe(header, version) for header in headers])
     for path in sorted({tile.path for tile in found} - {file.path for file in files}):
         log.info(f"{path} is a preview or is no raster, so it is not read")
     return files

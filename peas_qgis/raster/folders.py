@@ -51,7 +51,8 @@ def list_tiles(source: Source) -> list[Source]:
     if not (os.path.isdir(source.path) or is_packed) or source.path.lower().endswith(".gpkg.zip"):
         return [source]
     files = source.files((*TILES, *PERHAPS_TILES, *INDEXES, *PACKED))
-    paths = [path for file in files for path in _unpacked_paths(file.path)]
+    unzipped = [path for file in files for path in _unzipped_paths(file.path)]
+    paths = [f"/vsigzip/{path}" if path.lower().endswith(".gz") else path for path in unzipped]
     has_tiles = bool(_with_suffix(paths, TILES))
     tiles = _with_suffix(paths, (*PERHAPS_TILES, *(TILES if has_tiles else INDEXES)))
     for path in paths:
@@ -63,37 +64,26 @@ def list_tiles(source: Source) -> list[Source]:
 
 def find_previews(headers: list[Header]) -> set[Header]:
     """The files of one folder that only illustrate its tiles."""
-    placed = {header: header.transform for header in headers if header.transform}
-    coarse = _coarse_pictures(placed)
+    outlines = {header: _outline(header, header.transform) for header in headers if header.transform}
+    placed = list(outlines)
+    cells = np.sqrt([abs(header.transform.determinant) for header in headers if header.transform])
+    centres = shapely.centroid(list(outlines.values()))
+    coarse = {  # the pictures that lie over a much finer tile
+        header
+        for header, cell in zip(placed, cells, strict=True)
+        if header.suffix in PICTURES
+        and outlines[header].contains(centres[PREVIEW_RATIO * cells <= cell]).any()
+    }
     tiles = [header for header in placed if header not in coarse]
     unplaced = [header for header in headers if not header.transform]
     return coarse | {header for header in unplaced if tiles and not _is_like_a_tile(header, tiles)}
 
 
-def _coarse_pictures(placed: dict[Header, Affine]) -> set[Header]:
-    """The pictures that lie over a much finer tile."""
-    headers = list(placed)
-    cells = np.sqrt([abs(transform.determinant) for transform in placed.values()])
-    pictures = set()
-    for header, cell in zip(headers, cells, strict=True):
-        if header.suffix in PICTURES:
-            finer = (headers[index] for index in np.flatnonzero(PREVIEW_RATIO * cells <= cell))
-            outline = _outline(header, placed[header])
-            if any(outline.contains(_outline(tile, placed[tile]).centroid) for tile in finer):
-                pictures.add(header)
-    return pictures
-
-
 def _is_like_a_tile(header: Header, tiles: list[Header]) -> bool:
     """Whether a file with no place may be a tile that has lost its world file, and would leave a hole."""
+    same_format = (tile for tile in tiles if tile.suffix == header.suffix)
     return any(
-        header.suffix == tile.suffix
-        and (
-            header.width == tile.width
-            or header.height == tile.height
-            or PREVIEW_RATIO * header.width > tile.width
-        )
-        for tile in tiles
+        header.height == tile.height or PREVIEW_RATIO * header.width > tile.width for tile in same_format
     )
 
 
@@ -102,9 +92,7 @@ def _outline(header: Header, transform: Affine) -> shapely.Polygon:
     return shapely.affinity.affine_transform(frame, transform.to_shapely())
 
 
-def _unpacked_paths(path: str) -> list[str]:
-    if path.lower().endswith(".gz"):
-        return [f"/vsigzip/{path}"]
+def _unzipped_paths(path: str) -> list[str]:
     if not path.lower().endswith(".zip"):
         return [path]
     try:
@@ -116,12 +104,7 @@ def _unpacked_paths(path: str) -> list[str]:
         ) from error
     # macOS adds a hidden ._NAME.tif for each tile.
     visible = (member for member in members if not PurePosixPath(member).name.startswith("."))
-    return [_inside_zip(path, member) for member in visible]
-
-
-def _inside_zip(archive: str, member: str) -> str:
-    path = f"/vsizip/{archive}/{member}"
-    return f"/vsigzip/{path}" if member.lower().endswith(".gz") else path
+    return [f"/vsizip/{path}/{member}" for member in visible]
 
 
 def _with_suffix(paths: list[str], suffixes: tuple[str, ...]) -> list[str]:

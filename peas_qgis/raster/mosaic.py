@@ -1,9 +1,7 @@
 """One or many raster files, read as one onto any grid."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,24 +20,12 @@ from ..geo.region import Region
 from ..runtime.cache import cached
 from ..vector.area import AreaOfInterest
 from .dates import refuse_several_dates
-from .files import Patch, RasterFile, open_raster, reading
+from .files import Load, Patch, RasterFile, open_raster, reading
 from .strips import Strips
 
 OPEN_FILES = 6  # for each thread
+MARGIN_PX = 3  # Resampling needs this much of a file around the wanted ground.
 SAME_CELL = 1.25  # Cell sizes within this ratio count as one, as those of reprojected tiles should.
-
-Load = Callable[[Patch], tuple[np.ndarray, np.ndarray]]  # values (band, row, column), and which are valid
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """Files from the finest to the coarsest, and in the same order their cell sizes and outlines."""
-
-    files: list[RasterFile]
-    cells_m: np.ndarray
-    index: shapely.STRtree
-    grid: Grid
-    footprint: shapely.Geometry
 
 
 class Mosaic:
@@ -51,13 +37,18 @@ class Mosaic:
 
     def __init__(self, files: list[RasterFile], parameter: str | None = None) -> None:
         self.version = files[0].version, hash(tuple(file.path for file in files))
-        plan = cached(("layout", self.version), lambda: _lay_out(files))
-        self.files, self.name = plan.files, str(plan.files[0])
-        self.grid, self.footprint = plan.grid, plan.footprint
-        self._index, self._cells_m = plan.index, plan.cells_m
-        self._cell_m_by_path = dict(zip((file.path for file in plan.files), plan.cells_m, strict=True))
+        self.files, self._cells_m = cached(("finest first", self.version), lambda: _finest_first(files))
+        self.grid, self.footprint, self._index = cached(
+            ("layout", self.version), lambda: _lay_out(self.files)
+        )
+        self.name = str(self.files[0])
+        self._cell_m_by_path = dict(zip((file.path for file in self.files), self._cells_m, strict=True))
         self._local, self._strips = threading.local(), Strips()
-        cached(("one date", self.version), lambda: self._refuse_several_dates(parameter))
+        read_averaged = partial(self._read_part, resampling=Resampling.average)
+        check = partial(
+            refuse_several_dates, self.files, self._index, self._cells_m, self.grid, read_averaged
+        )
+        cached(("one date", self.version), lambda: check(parameter))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mosaic, (self.files,)
@@ -104,8 +95,7 @@ class Mosaic:
             outline = reproject_outline(self._index.geometries[index], self.grid.crs, grid.crs)
             part = grid & grid.around(outline.bounds)
             if part.size and not valid[grid.slices(part)].all():
-                with reading(file.path):
-                    new, good = self._read_part(file, part, load, resampling)
+                new, good = self._read_part(file, part, load, resampling)
                 rows, columns = grid.slices(part)
                 good = good & ~valid[rows, columns]
                 if file.patchy:
@@ -114,12 +104,9 @@ class Mosaic:
                 valid[rows, columns] |= good
         return values, valid
 
-    def _refuse_several_dates(self, parameter: str | None) -> None:
-        def read_averaged(file: RasterFile, window: Grid, load: Load) -> tuple[np.ndarray, np.ndarray]:
-            with reading(file.path):
-                return self._read_part(file, window, load, Resampling.average)
-
-        refuse_several_dates(self.files, self._index, self._cells_m, self.grid, read_averaged, parameter)
+    def _load(self, file: RasterFile, window: Window, load: Load) -> tuple[np.ndarray, np.ndarray]:
+        with reading(file.path):
+            return load(Patch(file, self.open(file), window, self._strips))
 
     def _read_part(
         self, file: RasterFile, part: Grid, load: Load, resampling: Resampling
@@ -130,13 +117,11 @@ class Mosaic:
         step = ~file.transform @ part.transform
         aligned = step.almost_equals(Affine.translation(left, top), 10 * SNAP)
         if file.crs == part.crs and aligned and (bottom - top, right - left) == part.shape:
-            return load(
-                Patch(file, self.open(file), Window(left, top, part.width, part.height), self._strips)
-            )
-        left, top = min(max(left - 3, 0), file.width - 1), min(max(top - 3, 0), file.height - 1)
-        width, height = min(right + 3, file.width) - left, min(bottom + 3, file.height) - top
-        window = Window(left, top, max(width, 1), max(height, 1))
-        values, valid = load(Patch(file, self.open(file), window, self._strips))
+            return self._load(file, Window(left, top, part.width, part.height), load)
+        left = min(max(left - MARGIN_PX, 0), file.width - 1)
+        top = min(max(top - MARGIN_PX, 0), file.height - 1)
+        width, height = min(right + MARGIN_PX, file.width) - left, min(bottom + MARGIN_PX, file.height) - top
+        values, valid = self._load(file, Window(left, top, max(width, 1), max(height, 1)), load)
         source = file.transform @ Affine.translation(left, top), file.crs
         warped = warp(np.where(valid, values, np.float32("nan")), *source, part, resampling)
         valid, warped = np.isfinite(warped[0]), np.nan_to_num(warped)
@@ -154,17 +139,22 @@ def warp(values: np.ndarray, transform: Affine, crs: CRS, grid: Grid, resampling
     return warped
 
 
-def _lay_out(files: list[RasterFile]) -> _Plan:
+def _finest_first(files: list[RasterFile]) -> tuple[list[RasterFile], np.ndarray]:
+    """The files from the finest to the coarsest, and their cell sizes in that order."""
     cells_m = _cell_sizes_m(files)
     order = np.argsort(np.maximum(cells_m, SAME_CELL * cells_m.min()), kind="stable")
-    files, cells_m = [files[index] for index in order], cells_m[order]
+    return [files[index] for index in order], cells_m[order]
+
+
+def _lay_out(files: list[RasterFile]) -> tuple[Grid, shapely.Geometry, shapely.STRtree]:
+    """The first file's grid over all the files, their footprint, and an index of their outlines."""
     lattice = _lattice(files[0])
     outlines = [reproject_outline(file.outline, file.crs, lattice.crs) for file in files]
     # Closed by a sliver, for tiles whose edges were rounded apart.
     sliver = lattice.cell / 4
     grown = shapely.buffer(outlines, sliver, join_style="mitre")
     footprint = shapely.union_all(grown).buffer(-sliver, join_style="mitre")
-    return _Plan(files, cells_m, shapely.STRtree(outlines), lattice.within(footprint.bounds), footprint)
+    return lattice.within(footprint.bounds), footprint, shapely.STRtree(outlines)
 
 
 def _cell_sizes_m(files: list[RasterFile]) -> np.ndarray:

@@ -21,23 +21,10 @@ from ..runtime.seals import seal, with_seal
 
 Write = Callable[[Grid, np.ndarray], None]
 
+SPARSE = {"sparse_ok": True, "bigtiff": "if_safer"}
 # No compression threads here: their failures are never reported.
-LAYOUT = {
-    "tiled": True,
-    "interleave": "band",
-    "sparse_ok": True,
-    "bigtiff": "if_safer",
-    "compress": "zstd",
-    "zstd_level": 1,
-}
-COG = {
-    "compress": "deflate",
-    "level": 3,
-    "resampling": "nearest",
-    "num_threads": "all_cpus",
-    "sparse_ok": True,
-    "bigtiff": "if_safer",
-}
+LAYOUT = SPARSE | {"tiled": True, "interleave": "band", "compress": "zstd", "zstd_level": 1}
+COG = SPARSE | {"compress": "deflate", "level": 3, "resampling": "nearest", "num_threads": "all_cpus"}
 
 
 @contextmanager

@@ -56,30 +56,26 @@ class ClassPolygons:
 
     def read(self, grid: Grid) -> np.ndarray:
         near = np.sort(self.index.query(grid.outline))
-        if not len(near):
-            return np.full(grid.shape, self.between, np.uint8)
         shapes = zip(self.layer.geometries[near], self.codes[near].tolist(), strict=True)
         return rasterize(shapes, grid.shape, self.between, transform=grid.transform, dtype="uint8")
 
     def footprint(self, crs: CRS) -> shapely.Geometry:
-        return reproject_outline(
-            shapely.box(*shapely.total_bounds(self.layer.geometries)), self.layer.crs, crs
-        )
+        box = shapely.box(*shapely.total_bounds(self.layer.geometries))
+        return reproject_outline(box, self.layer.crs, crs)
 
 
 def is_raster(source: Source) -> bool:
-    if source.path.lower().endswith(TABLE_SUFFIXES):  # GDAL would take points in rows for an XYZ grid.
+    path = source.path.lower()
+    if path.endswith(TABLE_SUFFIXES):  # GDAL would take points in rows for an XYZ grid.
         return False
     try:
         with rasterio.open(source.path):
             return source.layer is None
     except RasterioIOError:
-        path = source.path.lower()
         if path.endswith(".zip"):
             return any(tile.path.lower().endswith((*IMAGES, *GRIDS)) for tile in list_tiles(source))
-        return path.endswith((".tif", ".tiff", ".vrt")) or (
-            Path(source.path).is_dir() and not path.endswith(".gdb")
-        )
+        is_folder_of_tiles = Path(source.path).is_dir() and not path.endswith(".gdb")
+        return is_folder_of_tiles or path.endswith((".tif", ".tiff", ".vrt"))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...geo.codes import FINER, NODATA, OTHER, STANDARD
 from ...runtime.progress import log
 
+KNOWN = dict(enumerate([*STANDARD.values(), *FINER]))  # None of these is another word for another.
 ENTRY = re.compile(r"(?:(?P<input>\w+)\s*:)?(?P<old>[^=]+)=(?P<new>[^=]+)")
 
 
@@ -74,12 +75,13 @@ def legend_of(
 
 def find_code(name: str, names: dict[int, str]) -> int | None:
     """The code of this name, whatever its letter case, and whether it is singular or plural."""
-    words = _words(name)
-    for code, candidate in names.items():
-        others = _words(candidate)
-        if len(words) == len(others) and all(map(_is_same_word, words, others)):
-            return code
-    return None
+    return next((code for code, candidate in names.items() if is_same_name(name, candidate)), None)
+
+
+def is_same_name(first: str, second: str) -> bool:
+    """Whether two names differ at most in letter case, and as singular and plural."""
+    words, others = _words(first), _words(second)
+    return len(words) == len(others) and all(map(_is_same_word, words, others))
 
 
 def _words(name: str) -> list[str]:
@@ -110,7 +112,7 @@ def apply_class_names(text: str | None, **inputs: Legend | None) -> list[Legend]
         for target, old, new in entries:
             if target not in (None, parameter):
                 continue
-            codes = _codes_called(old, legend)
+            codes = [code for code, name in legend.names.items() if is_same_name(name, as_name(old))]
             if not codes and old.isdecimal() and int(old) < NODATA:
                 if target or int(old) in open_codes:
                     codes = [int(old)]
@@ -121,11 +123,6 @@ def apply_class_names(text: str | None, **inputs: Legend | None) -> list[Legend]
         if entries:
             log.info(f"The classes are those of {amended[-1]}")
     return amended
-
-
-def _codes_called(name: str, legend: Legend) -> list[int]:
-    wanted = {0: as_name(name)}
-    return [code for code, own_name in legend.names.items() if find_code(own_name, wanted) is not None]
 
 
 def _with_names(legend: Legend, given: dict[int, str]) -> Legend:
@@ -152,9 +149,7 @@ def _parse(text: str | None, inputs: list[str]) -> list[tuple[str | None, str, s
 
 def _usual_spelling(name: str) -> str:
     """A standard class as we spell it, so that its fields and its colour are the usual ones."""
-    usual = dict(enumerate([*STANDARD.values(), *FINER]))
-    code = find_code(name, usual)
-    return name if code is None else usual[code]
+    return next((usual for usual in KNOWN.values() if is_same_name(name, usual)), name)
 
 
 def with_background(legend: Legend) -> tuple[Legend, int]:

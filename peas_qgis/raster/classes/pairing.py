@@ -10,14 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import InputError
-from ...geo.codes import FINER, NODATA, STANDARD
+from ...geo.codes import NODATA, STANDARD
 from ...runtime.progress import log
-from .legend import Legend, find_code, placeholder
+from .legend import KNOWN, Legend, find_code, is_same_name, placeholder
 
 # Correlations between where two maps show a class. Even poor maps of one class reach the first, and only
 # much the same ground reaches the last.
 RELATED, ALIKE, SAME = 0.1, 0.25, 0.5
-KNOWN = dict(enumerate([*STANDARD.values(), *FINER]))  # None of these is another word for another.
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,8 @@ def _check_names(
     first: Legend, first_extras: dict[int, str], second: Legend, second_extras: dict[int, str]
 ) -> None:
     shared = [name for code, name in first.names.items() if code not in first_extras]
-    if not shared or (first_extras and second_extras and all(map(_is_other, shared))):
+    shares_only_other = all(is_same_name(name, "other") for name in shared)
+    if not shared or (first_extras and second_extras and shares_only_other):
         raise _refusal(first, second, "they have no class in common")
     for extras, others in ((first_extras, second_extras), (second_extras, first_extras)):
         for code, name in extras.items():
@@ -133,15 +133,11 @@ def _check_names(
 
 def _as_other(extras: dict[int, str], coarser: Legend) -> dict[int, str]:
     """Those of a map's extra classes that the coarser map would have called other."""
-    if not any(map(_is_other, coarser.names.values())):
+    if find_code("other", coarser.names) is None:
         return {}
     if coarser.is_partial:
         return {code: name for code, name in extras.items() if find_code(name, STANDARD) is None}
     return extras
-
-
-def _is_other(name: str) -> bool:
-    return find_code(name, {0: "other"}) is not None
 
 
 def _refusal(first: Legend, second: Legend, cause: str) -> InputError:

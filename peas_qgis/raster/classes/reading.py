@@ -27,6 +27,7 @@ from .legend import Legend, legend_of, placeholder
 
 SAME_CODES = np.arange(NODATA + 1, dtype=np.uint8)
 WHITE = NODATA - 1  # the code that stands for the 255 of a mask of 0 and 255
+MODE_RATIO = 2.5  # A cell this many times as large as the raster's takes the commonest code in it.
 SCAN_PX = 1024
 MOST_SCANNED_TILES = 64  # outside the wanted ground, in which an untagged raster's codes are looked for
 MOST_SEALED_BYTES = 2**26  # A seal is checked in memory.
@@ -96,7 +97,7 @@ class ClassRaster:
         return self.mosaic.footprint_in(crs)
 
     def _read_stored(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-        resampling = Resampling.mode if grid.cell_m > 2.5 * self.grid.cell_m else Resampling.nearest
+        resampling = Resampling.mode if grid.cell_m > MODE_RATIO * self.grid.cell_m else Resampling.nearest
         codes, valid = self.mosaic.read(grid, _load_codes, np.array([NODATA], np.uint8), resampling)
         return codes[0], valid
 

@@ -18,6 +18,8 @@ ALIASES = {
 }
 # White in reflectance, bytes, 10 to 12 bits, scaled reflectance, and 14 and 16 bits.
 FULL_SCALES = np.array([1, 255, 1023, 2047, 4095, 10_000, 16_383, 65_535])
+BRIGHT_PERCENTILE, GLINT = 99.9, 1.1  # Glints take reflectance a little past its nominal white.
+LEAST_FILLED, STRETCHED = 0.45, 0.9  # Values that fill less of a full scale are stretched to fill this much.
 # Alpha is all or nothing, but for a fringe of less than this share. Infrared takes the values between.
 ALPHA_FRINGE = 0.1
 
@@ -131,7 +133,6 @@ def white_level(values: np.ndarray) -> float:
     values = values[np.isfinite(values) & (values > 0) & (values != 65_535)]
     if not values.size:
         return 255
-    bright = float(np.percentile(values, 99.9))
-    # Glints take reflectance a little past its nominal white.
-    full = FULL_SCALES[min(int(np.searchsorted(FULL_SCALES * 1.1, bright)), len(FULL_SCALES) - 1)]
-    return float(full) if bright > 0.45 * full else bright / 0.9
+    bright = float(np.percentile(values, BRIGHT_PERCENTILE))
+    full = FULL_SCALES[min(int(np.searchsorted(FULL_SCALES * GLINT, bright)), len(FULL_SCALES) - 1)]
+    return float(full) if bright > LEAST_FILLED * full else bright / STRETCHED

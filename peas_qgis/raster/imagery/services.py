@@ -30,7 +30,7 @@ MOST_TILES = 20_000  # about 100 km² at 0.3 m. More needs the provider's own bu
 DEGREE_M = 111_000
 COARSE_ENOUGH = 1.25  # times the wanted cell size, for a zoom level
 CONTEXT_PX = 144  # of the wanted cells: as far as a network looks, so that adjoining extents agree
-REQUESTS, ATTEMPTS = 4, 4  # at a time, and for each tile
+REQUESTS, RETRY_PAUSES_S = 4, (0.25, 0.75, 2.25)  # at a time, and before each new attempt at a tile
 
 
 def fetch_service(source: Source, aoi: AreaOfInterest, resolution_m: float, scratch: Path) -> Source:
@@ -108,7 +108,7 @@ def _fetch(source: Source, aoi: AreaOfInterest, resolution_m: float, scratch: Pa
 
 def _read_tile(source: Source, request: Callable[[Grid], np.ndarray], tile: Grid) -> np.ndarray:
     """RGB, with 0 for no data. A tile of one colour is a placeholder, and not ground."""
-    for pause_s in [*(0.25 * 3 ** np.arange(ATTEMPTS - 1)), None]:
+    for pause_s in [*RETRY_PAUSES_S, None]:
         try:
             bands = request(tile)
             break
