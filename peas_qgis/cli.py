@@ -88,10 +88,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for tool in TOOLS.values():
-        _add_options(
-            commands.add_parser(tool.name, help=tool.summary, description=f"{tool.summary} {tool.details}"),
-            tool,
-        )
+        description = f"{tool.summary} {tool.details}"
+        _add_options(commands.add_parser(tool.name, help=tool.summary, description=description), tool)
     commands.add_parser("doctor", help="Prints what a bug report needs.")
     demo = commands.add_parser("demo", help="Runs the whole job on a generated town.")
     demo.add_argument("folder", nargs="?", type=Path, default=Path("peas-demo"))
@@ -101,17 +99,13 @@ def _parser() -> argparse.ArgumentParser:
 def _add_options(parser: argparse.ArgumentParser, tool: Tool) -> None:
     advanced = parser.add_argument_group("advanced")
     for parameter in tool.parameters:
-        default = (
-            ""
-            if parameter.default is None
-            else f" Default: {parameter.default} {parameter.unit}".rstrip() + "."
-        )
+        default = f"{parameter.default} {parameter.unit}".rstrip()
         several: dict[str, Any] = {"nargs": "+", "action": "extend"} if parameter.kind in MANY else {}
         (advanced if parameter.advanced else parser).add_argument(
             "--" + parameter.name.replace("_", "-"),
             required=parameter.required,
             choices=parameter.choices or None,
-            help=parameter.help + default,
+            help=parameter.help + ("" if parameter.default is None else f" Default: {default}."),
             **several,
         )
 

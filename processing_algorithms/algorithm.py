@@ -1,5 +1,6 @@
 """Any tool of the catalogue as a Processing algorithm."""
 
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -88,11 +89,7 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         }
 
     def checkParameterValues(self, values: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
-        if refusal := missing_dataset(self, values):
-            return False, refusal
-        is_valid, message = super().checkParameterValues(self._named_choices(values), context)
-        remember_secrets(values)
-        return is_valid, redact(message)
+        return check_values(self, self._named_choices(values), context, super().checkParameterValues)
 
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -100,7 +97,7 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         """Layers can be read only here, on the main thread."""
         values = self._named_choices(values)
         inputs = [parameter for parameter in self.tool.parameters if parameter.kind != Kind.OUTPUT]
-        aside = QgsProcessingContext()  # reading an output in the real one would have it loaded
+        aside = QgsProcessingContext()  # Reading an output in the real context would make QGIS load it.
         aside.copyThreadSafeSettings(context)
         try:
             self.inputs = {p.name: read_argument(self, p, values, context) for p in inputs}
@@ -112,7 +109,7 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
             self.watch.follow(
                 [entry.id for found in self.loaded.values() for entry in found], context.project()
             )
-        except QgsProcessingException as error:  # raised from here, its message would not reach a script
+        except QgsProcessingException as error:  # It is raised later, or a script would not see its message.
             self.refusal = str(error)
         return True
 
@@ -160,6 +157,20 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
             name: choices[name].get(str(value), value) if name in choices else value
             for name, value in values.items()
         }
+
+
+def check_values(
+    algorithm: QgsProcessingAlgorithm,
+    values: dict[str, Any],
+    context: QgsProcessingContext,
+    qgis_check: Callable[[dict[str, Any], QgsProcessingContext], tuple[bool, str]],
+) -> tuple[bool, str]:
+    """Our check for a missing dataset, then QGIS's own check, with any secret taken out of its message."""
+    if refusal := missing_dataset(algorithm, values):
+        return False, refusal
+    is_valid, message = qgis_check(values, context)
+    remember_secrets(values)
+    return is_valid, redact(message)
 
 
 def _is_temporary(value: Any) -> bool:

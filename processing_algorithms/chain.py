@@ -14,12 +14,11 @@ from qgis.core import (
     QgsProcessingParameterDefinition,
 )
 
-from ..peas_qgis.tools.privacy import redact, remember_secrets
 from ..peas_qgis.tools.source import Source
+from .algorithm import check_values
 from .arguments import engine_output
 from .definitions import Features, Points, Raster, destination_text
 from .engine import run_job
-from .parameters import missing_dataset
 from .reruns import find_loaded
 from .resources import RESOURCES
 
@@ -42,12 +41,9 @@ class Chain(QgsProcessingModelAlgorithm):
         return Chain(self.path)
 
     def checkParameterValues(self, values: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
-        if refusal := missing_dataset(self, values):
-            return False, refusal
-        is_valid, message = super().checkParameterValues(values, context)
+        is_valid, message = check_values(self, values, context, super().checkParameterValues)
         if not is_valid:
-            remember_secrets(values)
-            return False, redact(message)
+            return False, message
         try:
             for definition in self.destinationParameterDefinitions():
                 self._check_output(definition, destination_text(values.get(definition.name())), context)

@@ -15,7 +15,7 @@ from ..runtime.workspace import Workspace
 from ..tools.analysis import AssessDetections
 from ..tools.tables import ERRORS
 from ..vector.area import AreaOfInterest
-from ..vector.cars import COLOURS, NO_COLOUR, NO_SUBTYPE, Cars, crs_for_cars, read_cars
+from ..vector.cars import COLOURS, NO_COLOUR, NO_SUBTYPE, crs_for_cars, read_cars
 from ..vector.geopackage import store_style, write_layer
 from ..vector.layer import Layer
 from ..vector.reading import read_scanned
@@ -25,10 +25,13 @@ def assess_detections(params: AssessDetections, workspace: Workspace) -> AssessD
     crs, unit_m = crs_for_cars(params.reference)
     true, found = read_cars(params.reference, crs), read_cars(params.detections, crs)
     wanted = AreaOfInterest(params.area, params.extent).outline(crs, found.file_crs)
-    outlines = [wanted, read_scanned(params.detections, crs)]
-    # Matched before they are cut to the area, so that a pair astride its edge is not an error.
+    # Cars are matched before they are cut to the area, so that a pair astride its edge is not an error.
     hits, partners = match(found.centres, true.centres, params.distance / unit_m)
-    counted, expected = (_inside(cars, outlines) for cars in (found, true))
+    counted, expected = np.ones(len(found), bool), np.ones(len(true), bool)
+    for outline in (wanted, read_scanned(params.detections, crs)):
+        if outline is not None:
+            counted &= shapely.intersects_xy(outline, *found.centres.T)
+            expected &= shapely.intersects_xy(outline, *true.centres.T)
     if not expected.any():
         raise no_overlap(params.reference, f"the ground scanned for {params.detections}")
     counted[hits] = expected[partners]
@@ -53,17 +56,9 @@ def assess_detections(params: AssessDetections, workspace: Workspace) -> AssessD
         )
     if params.errors:
         counted[hits] = expected[partners] = False
-        _write_errors(
-            params.errors, true.centres[expected], found.centres[counted], crs, workspace.provenance
-        )
+        missed, false = true.centres[expected], found.centres[counted]
+        _write_errors(params.errors, missed, false, crs, workspace.provenance)
     return result
-
-
-def _inside(cars: Cars, outlines: list[shapely.Geometry | None]) -> np.ndarray:
-    inside = np.ones(len(cars), bool)
-    for outline in (outline for outline in outlines if outline is not None):
-        inside &= shapely.intersects_xy(outline, *cars.centres.T)
-    return inside
 
 
 def _subtype_scores(found: np.ndarray, true: np.ndarray, counts: Counts) -> AssessDetections.Result:

@@ -40,7 +40,8 @@ def assess_map(params: AssessMap, workspace: Workspace) -> AssessMap.Result:
         with stage(0.6 if params.reference else 0, 1):
             area = mapped.mosaic.wanted(aoi)
             legend = mapped.legend(area)
-            if not (params.reference and legend.is_assumed):  # Or else the names are the reference's.
+            # With a reference and a map that names no classes, `class_names` describes the reference.
+            if not (params.reference and legend.is_assumed):
                 (legend,) = apply_class_names(
                     params.class_names, map=legend, reference=None, sampled_map=None
                 )

@@ -124,8 +124,8 @@ def _warn_of_unsampled(share: float) -> str | None:
     if share <= STRAY_SHARE:
         return None
     warning = (
-        f"No labelled point stands for {share:.1%} of the ground. The intervals allow it to be anything, "
-        "and the accuracy leaves it out. Label more points."
+        f"{share:.1%} of the ground is in mapped classes that have no labelled point. The intervals allow "
+        "that ground to be of any class, and the accuracy leaves it out. Label more points."
     )
     log.warning(warning)
     return warning

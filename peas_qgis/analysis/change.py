@@ -1,7 +1,7 @@
 """`map-change`: a class for each pair of classes, once shift and slivers are taken out."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -31,6 +31,7 @@ from .shift import MOST_SAMPLES, SAMPLE_PX, MapPair, measure_shift
 
 MOST_CLASSES = 15  # every pair must fit in a byte
 MOST_CELL_RATIO = 100  # Beyond it, the margin that each tile needs outgrows the tile.
+EDGE_PX = 1.5  # Changed cells this near real change are its ragged edge, and are kept.
 
 
 def map_change(params: MapChange, workspace: Workspace) -> MapChange.Result:
@@ -48,17 +49,13 @@ def map_change(params: MapChange, workspace: Workspace) -> MapChange.Result:
         margin = (params.largest_shift + (sliver_px + 2) * grid.cell_m) / grid.unit_m
         ground = shapely.buffer(region.outline, margin, join_style="mitre")
         maps = _pair(before, after, params.class_names, ground, [everywhere, region])
-    before, after, pairing, classes = maps.before, maps.after, maps.pairing, maps.pairing.names
     with stage(0.1, 0.2):
         shift = _shift(maps, everywhere, region, params.largest_shift)
 
+    classes = maps.pairing.names
     pairs = list(product(classes.values(), repeat=2))
     names = {code: f"{a} unchanged" if a == b else f"{a} to {b}" for code, (a, b) in enumerate(pairs)}
-    indices = np.full(NODATA + 1, NODATA, np.uint8)
-    indices[list(classes)] = range(len(classes))
-    compare = _Comparison(
-        before, after, indices[pairing.first], indices[pairing.second], len(classes), region, shift, sliver_px
-    )
+    compare = partial(_compare, maps, region, shift, sliver_px)
     cells = np.zeros((2, len(pairs)))
     tags = {**workspace.provenance, "TRANSITIONS": json.dumps(pairs)}
     with stage(0.2, 1), class_writer(params.output, region.grid, names, tags) as write:
@@ -70,10 +67,8 @@ def map_change(params: MapChange, workspace: Workspace) -> MapChange.Result:
     kept, slivers = cells.reshape(2, len(classes), len(classes)) * grid.cell_m**2
     np.fill_diagonal(kept, 0)
     east, north = shift[0] * grid.cell_m, -shift[1] * grid.cell_m
-    log.info(
-        f"Removed a shift of {east:g} m east and {north:g} m north, and set aside {slivers.sum():,.0f} "
-        "m² of slivers"
-    )
+    removed = f"Removed a shift of {east:g} m east and {north:g} m north"
+    log.info(f"{removed}, and set aside {slivers.sum():,.0f} m² of slivers")
 
     def by_class(areas: np.ndarray) -> dict[str, float]:
         return dict(zip(classes.values(), areas.tolist(), strict=True))
@@ -174,12 +169,8 @@ def _shift(maps: MapPair, everywhere: Region, wanted: Region, largest_m: float) 
 def _same_method(before: ClassRaster, after: ClassRaster) -> bool:
     def method(tags: dict[str, str]) -> tuple[object, ...]:
         parameters = json.loads(tags.get("PEAS_PARAMETERS", "{}"))
-        return (
-            tags.get("PEAS_TOOL"),
-            tags.get("PEAS_MODEL"),
-            parameters.get("rules"),
-            parameters.get("tree_height"),
-        )
+        settings = [parameters.get(name) for name in ("rules", "tree_height")]
+        return tags.get("PEAS_TOOL"), tags.get("PEAS_MODEL"), settings
 
     same = method(before.tags) == method(after.tags)
     if not same:
@@ -190,38 +181,30 @@ def _same_method(before: ClassRaster, after: ClassRaster) -> bool:
     return same
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    before: ClassRaster
-    after: ClassRaster
-    before_indices: np.ndarray
-    after_indices: np.ndarray
-    classes: int
-    region: Region
-    shift: tuple[int, int]
-    sliver_px: int
+def _compare(
+    maps: MapPair, region: Region, shift: tuple[int, int], sliver_px: int, tile: Grid
+) -> tuple[np.ndarray, np.ndarray]:
+    """A tile's codes, and for each pair of classes the cells that were kept and that were set aside."""
+    classes = len(maps.pairing.names)
+    indices = np.full(NODATA + 1, NODATA, np.uint8)
+    indices[list(maps.pairing.names)] = range(classes)
+    window = tile.padded(sliver_px + 2)
+    moved = replace(window, column=window.column + shift[0], row=window.row + shift[1])
+    first = indices[maps.pairing.first][maps.before.read(window)]
+    second = indices[maps.pairing.second][maps.after.read(moved)]
+    both = (first != NODATA) & (second != NODATA)
+    real = _without_slivers(both & (first != second), max(sliver_px, 1))
 
-    def __call__(self, tile: Grid) -> tuple[np.ndarray, np.ndarray]:
-        """A tile's codes, and for each pair the cells that were kept and that were set aside."""
-        window = tile.padded(self.sliver_px + 2)
-        moved = window.window(
-            window.column + self.shift[0], window.row + self.shift[1], window.width, window.height
-        )
-        first, second = (
-            self.before_indices[self.before.read(window)],
-            self.after_indices[self.after.read(moved)],
-        )
-        both = (first != NODATA) & (second != NODATA)
-        changed = both & (first != second)
-        # Change is real where a square fits into it, whichever way it goes.
-        side = max(self.sliver_px, 1)
-        square = np.ones((side, side), np.uint8)
-        fits = cv2.erode(changed.view(np.uint8), square, anchor=(0, 0))
-        real = dilate(cv2.dilate(fits, square, anchor=(side - 1, side - 1)).view(bool), 1.5) & changed
-        first, second, real, changed, both = (
-            a[window.slices(tile)] for a in (first, second, real, changed, both)
-        )
-        both &= self.region.covers(tile)
-        codes = np.where(both, first * self.classes + np.where(real, second, first), NODATA).astype(np.uint8)
-        slivers = (first * self.classes + second)[both & changed & ~real]
-        return codes, np.array([np.bincount(c, minlength=self.classes**2) for c in (codes[both], slivers)])
+    first, second, real, both = (values[window.slices(tile)] for values in (first, second, real, both))
+    both &= region.covers(tile)
+    codes = np.where(both, first * classes + np.where(real, second, first), NODATA).astype(np.uint8)
+    slivers = (first * classes + second)[both & (first != second) & ~real]
+    return codes, np.array([np.bincount(part, minlength=classes**2) for part in (codes[both], slivers)])
+
+
+def _without_slivers(changed: np.ndarray, side_px: int) -> np.ndarray:
+    """The patches of change into which a square of this side fits, whichever classes they are between."""
+    square = np.ones((side_px, side_px), np.uint8)
+    corners = cv2.erode(changed.view(np.uint8), square, anchor=(0, 0))
+    squares = cv2.dilate(corners, square, anchor=(side_px - 1, side_px - 1))
+    return dilate(squares.view(bool), EDGE_PX) & changed

@@ -15,6 +15,7 @@ from ..raster.classes.pairing import check_codes
 from ..raster.classes.reading import ClassRaster
 from ..vector.layer import Layer
 
+GROUP_PX = 256  # Points in one square of this side share one read of the map.
 LEAST_INVENTORY = 10  # Fewer random points than this may well all fall on one class.
 
 
@@ -62,7 +63,7 @@ def values_at(points: Layer, region: Region, read: Callable[[Grid], np.ndarray])
     """What `read` gives at each point that lies in the region, and NODATA for the others."""
     centres = points.to(region.grid.crs).centres()
     values = np.full(len(points), NODATA)
-    for span, members in region.group(centres, 256):
+    for span, members in region.group(centres, GROUP_PX):
         cells = np.floor(region.grid.to_cells(centres[members])).astype(int)
         columns, rows = (cells - cells.min(axis=0)).T
         values[members] = read(span)[rows, columns]

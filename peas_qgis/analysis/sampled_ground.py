@@ -1,4 +1,4 @@
-"""The map and the ground for which a sample of points can speak. Any other gives it the wrong weights."""
+"""Checks that a sample is used with the map and the area on which it was drawn, which set its weights."""
 
 import numpy as np
 import shapely
@@ -19,7 +19,7 @@ LEAST_JUDGED_POINTS, LEAST_SPANNED_SHARE = 25, 0.5
 def sampled_strata(
     sampled: ClassRaster, wanted: shapely.Geometry | None, design: Design | None, points: Layer
 ) -> tuple[Strata, np.ndarray]:
-    """The strata for which a sample can speak, and their cells. Points of the user's own have no design."""
+    """The strata that a sample represents, and their cells. `design` is None if PEAS did not draw it."""
     if design and design.digest:
         return _strata_as_drawn(sampled, wanted, design, points.name)
     if design and design.map_name != public_name(str(sampled)):
@@ -34,6 +34,7 @@ def sampled_strata(
 def _strata_as_drawn(
     sampled: ClassRaster, wanted: shapely.Geometry | None, design: Design, sample_name: str
 ) -> tuple[Strata, np.ndarray]:
+    # A copy does not record its area, so both the whole map and the wanted area are tried.
     for area in [None, wanted] if design.is_copy and wanted else [design.area]:
         is_elsewhere = area is not None and not area.intersects(sampled.mosaic.footprint)
         drawn = strata_within(sampled, None if is_elsewhere else area)

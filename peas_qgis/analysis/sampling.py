@@ -20,8 +20,8 @@ from ..vector.reading import read_tags
 from .strata import NEAR, STRATA, Strata
 
 LEAST_POINTS = 2  # in a stratum, however small it is
-# Points per hectare of a change map, against those on other unchanged ground. The estimate of net change
-# is most precise when they follow the spread of the truth in each stratum (Neyman's allocation).
+# On a change map, changed ground and the ground near it get this many times as many points per hectare as
+# the rest. Net change is estimated best when the density follows each stratum's variance (Neyman allocation).
 CHANGE_DENSITY, NEAR_DENSITY = 3, 1.5
 # Every point names its map and that map's fingerprint in this field, which a copy in any format keeps.
 DRAWN_ON = "drawn_on"

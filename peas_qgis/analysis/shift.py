@@ -17,13 +17,14 @@ from ..runtime.tiles import run_tiles
 from ..tools.analysis import MOST_SHIFT_M
 
 SAMPLE_PX, MOST_SAMPLES = 512, 48
-LEAST_GAIN = 0.02  # of the disagreement, for a shift to be believed
+LEAST_GAIN = 0.02  # A shift is accepted only if it removes this share of the disagreement.
+ROUNDING = 1e-5  # Shares of disagreement come from float32 sums, so smaller differences mean nothing.
 
 # Maps that agree poorly are searched again, coarsely, as far as a wrong datum moves a map.
 POOR_KAPPA = 0.5
 FAR_M, FAR_STEP_M, FAR_SAMPLES = 250, 2, 12
 FAR_GAIN = 0.2  # Among so many shifts, chance alone gains a few per cent.
-JUST_BEYOND = 3  # times the limit. A shift that is on the limit is followed this far, cell by cell.
+JUST_BEYOND = 3  # If the best shift is on the limit, the search is repeated to this many times the limit.
 LEAST_EVIDENCE_M2 = 5_000  # On less ground, a tree felled and another planted look like a shift.
 
 
@@ -46,7 +47,7 @@ def measure_shift(maps: MapPair, region: Region, largest_m: float) -> tuple[int,
     if not compared.any():
         return None
     row, column = np.unravel_index(np.argmin(errors), errors.shape)
-    believed = errors[row, column] < (1 - LEAST_GAIN) * errors[most_px, most_px] - 1e-5
+    believed = errors[row, column] < (1 - LEAST_GAIN) * errors[most_px, most_px] - ROUNDING
     shift = (int(column) - most_px, int(row) - most_px) if believed else (0, 0)
     is_poor = errors[row, column] > (1 - POOR_KAPPA) * chance
     if compared.max() * region.grid.cell_m**2 >= LEAST_EVIDENCE_M2:
@@ -70,14 +71,13 @@ def _refuse_further_shift(
     reach_m = np.maximum(np.abs(east_m), np.abs(south_m))
     best = np.unravel_index(np.argmin(errors), errors.shape)
     # The steps may be coarse, so a shift that is just within the limit may show just beyond it.
-    if errors[best] < (1 - least_gain) * errors[reach_m < largest_m + step_m / 2].min() - 1e-5:
+    if errors[best] < (1 - least_gain) * errors[reach_m < largest_m + step_m / 2].min() - ROUNDING:
         needed_m = np.ceil(reach_m[best] + step_m)
-        remedy = f"To remove the shift, raise `largest_shift` to {needed_m:.0f}. " * int(
-            needed_m <= MOST_SHIFT_M
-        )
+        can_remove = needed_m <= MOST_SHIFT_M
+        remedy = f"To remove the shift, raise `largest_shift` to {needed_m:.0f}. " if can_remove else ""
         raise InputError(
             f"{maps.after} lies about {east_m[best]:z.0f} m east and {-south_m[best]:z.0f} m north of "
-            f"{maps.before}, which would pass for change. Check that each has the right CRS. {remedy}"
+            f"{maps.before}, which would be mapped as change. Check that each has the right CRS. {remedy}"
             "To leave the maps where they are, set `largest_shift` to 0."
         )
 
@@ -85,16 +85,17 @@ def _refuse_further_shift(
 def _search(
     maps: MapPair, region: Region, steps: int, step_px: int, samples: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """For every shift, the share of cells that differ and the number compared; and the share by chance."""
+    """Compare the maps at every shift of up to `steps` steps each way.
+
+    The result is the share of cells that differ at each shift, the number of cells compared at each shift,
+    and the share that would differ by chance.
+    """
     agreeing, compared = np.zeros((2, 2 * steps + 1, 2 * steps + 1))
     cells = np.zeros((2, NODATA))
     compare = partial(_agreement, maps, region, steps, step_px)
-    for _, (tile_agreeing, tile_compared, tile_cells) in run_tiles(
-        compare, spread_tiles(region, SAMPLE_PX, samples)
-    ):
-        agreeing += tile_agreeing
-        compared += tile_compared
-        cells += tile_cells
+    for _, counts in run_tiles(compare, spread_tiles(region, SAMPLE_PX, samples)):
+        for total, count in zip((agreeing, compared, cells), counts, strict=True):
+            total += count
     first_shares, second_shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     return 1 - agreeing / np.maximum(compared, 1), compared.round(), 1 - first_shares @ second_shares
 

@@ -21,6 +21,7 @@ from ..runtime.tiles import run_tiles
 from ..vector.layer import Layer
 
 TILE_PX = 1024
+LEAST_CELLS = 1e-6  # A zone with less mapped ground than this, which is only rounding, gets NULL.
 
 
 def class_fields(zones: Layer, mapped: ClassRaster, class_names: str | None) -> dict[str, np.ndarray]:
@@ -49,16 +50,16 @@ def class_fields(zones: Layer, mapped: ClassRaster, class_names: str | None) -> 
         for (_, near), covered in run_tiles(partial(_tile_cells, mapped, outlines), work):
             cells[near] += covered[:, codes]
     total = cells.sum(axis=1)
-    cells[total < 1e-6] = np.nan
+    cells[total < LEAST_CELLS] = np.nan
     fields = {}
     for name, column in zip(_field_names(mapped.names), cells.T, strict=True):
         fields[f"{name}_m2"] = column * grid.cell_m**2
-        fields[f"{name}_pct"] = 100 * column / np.maximum(total, 1e-6)
+        fields[f"{name}_pct"] = 100 * column / total
     return {**fields, "mapped_pct": percentage(total * grid.cell**2, shapely.area(outlines))}
 
 
 def _tiles_around(outlines: np.ndarray, grid: Grid) -> shapely.Geometry:
-    """The ground of the grid's tiles that the outlines' bounds reach: a union of few boxes, however many."""
+    """The ground of the tiles that the outlines' bounds reach. It is a simple shape even for many zones."""
     bounds = shapely.bounds(outlines[shapely.area(outlines) > 0])
     north_west, south_east = (grid.to_cells(bounds[:, corner]) / TILE_PX for corner in ([0, 3], [2, 1]))
     spans = np.unique(np.hstack([np.floor(north_west), np.ceil(south_east)]), axis=0) * TILE_PX
@@ -83,11 +84,8 @@ def _tile_cells(mapped: ClassRaster, outlines: np.ndarray, work: tuple[Grid, np.
     features = JSONFeatureSource(
         [{"type": "Feature", "geometry": part.__geo_interface__, "properties": {}} for part in parts[present]]
     )
-    results = exact_extract(
-        NumPyRasterSource(mapped.read(tile), *tile.bounds, nodata=NODATA),
-        features,
-        ["unique", "frac", "count"],
-    )
+    raster = NumPyRasterSource(mapped.read(tile), *tile.bounds, nodata=NODATA)
+    results = exact_extract(raster, features, ["unique", "frac", "count"])
     cells = np.zeros((len(near), NODATA))
     for zone, result in zip(present, results, strict=True):
         found = result["properties"]

@@ -30,7 +30,7 @@ def load_checkpoint(path: Path) -> Any:
         checkpoint, _ = torch_safe_load(path, safe_only=True)
         network = checkpoint.get("ema") or checkpoint["model"]
         head = type(network.model[-1]).__name__
-    except Exception as error:  # Ultralytics raises several kinds, and tells them apart only in words
+    except Exception as error:  # Ultralytics raises several types, and only the message gives the cause.
         if "references types outside" in str(error) and path.read_bytes()[:2] == b"PK":
             raise InputError(
                 f"{path} would run code when loaded, so it is refused. Use a plain Ultralytics checkpoint."

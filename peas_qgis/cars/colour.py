@@ -13,19 +13,10 @@ from ..raster.imagery.reading import Image
 WHITE_FROM, BLACK_BELOW = 0.76, 0.21  # lightness
 # The least chroma of a colour. Dark paint mirrors sky and leaves, so all but red need more.
 REDDISH, COLOURFUL = 0.1, 0.16
-HUES = {
-    20: "red",
-    33: "other",
-    70: "yellow",
-    165: "green",
-    265: "blue",
-    295: "other",
-    360: "red",
-}  # up to, in °
-PAPER_WHITE, PAPER_QUANTILE = (
-    200,
-    0.8,
-)  # The paper's recipe calls a car white if this much of it is this light.
+# Each colour's name, under the hue in degrees at which it ends.
+HUES = {20: "red", 33: "other", 70: "yellow", 165: "green", 265: "blue", 295: "other", 360: "red"}
+# The paper's recipe calls a car white if this quantile of its body is above this grey level.
+PAPER_QUANTILE, PAPER_WHITE = 0.8, 200
 
 # Quantiles of brightness. Glass is the darkest third of a car, and glints are the brightest tenth.
 PAINT, ITS_GROUND, SUNLIT_GROUND = (0.35, 0.9), (0.4, 0.7), (0.5, 0.85)
@@ -34,13 +25,14 @@ BRIGHTEST_AROUND, BRIGHTEST_PAINT, DARKEST = 0.995, 0.95, 0.01
 # Sunlit white is at least this many times as bright as the ground, and at least this grey level.
 WHITE_OVER_GROUND, DIMMEST_WHITE = 2.2, 185
 CLIPPED, CLIPPED_WHITE = 248, 280  # Where the brightest is clipped, white may lie this far beyond the scale.
-# Ground is in shade if it has under this share of the sunlit ground's brightness, and is bluer. It is in
-# full shade if it is darker by the second, and bluer by the third as a logarithm.
+# Shade begins where the ground has SHADE_FROM of the sunlit ground's brightness. It is full where the ground
+# is darker by a further SHADE_RAMP, and its log ratio of blue to red is higher by SHADE_BLUENESS.
 SHADE_FROM, SHADE_RAMP, SHADE_BLUENESS = 0.7, 0.15, 0.1
 SHADED_CAR_OVER_GROUND, DEEPEST_SHADE = 1.25, 0.5  # A roof sees more sky than the ground does.
-MOST_CAST_SHARE, MOST_CAST = 1.3, 0.3  # of the ground's colour cast that a neutral car takes, and as chroma
+MOST_CAST_SHARE, MOST_CAST = 1.3, 0.3  # limits on a neutral car's share of the ground's cast, and its chroma
 BLACK_OVER_GROUND = 0.6  # Haze lifts black to no more than this share of the ground's brightness.
 NOISE_FLOOR = 60  # grey levels. It keeps the noise in a black car from passing for colour.
+MOST_BOXES = 30_000  # OpenCV samples fewer than 2**15 rows of points in one call.
 
 # Where pixels are sampled. The body lies inside the outline and the ring a little outside it, both as shares
 # of a box's length and width. The surroundings are a square, in pixels from its centre.
@@ -142,8 +134,8 @@ def _chroma(rgb: np.ndarray) -> np.ndarray:
 
 def _sample(image: Image, points: np.ndarray) -> np.ndarray:
     """RGB (box, point, band) at points (box, point, xy)."""
-    parts = np.split(np.float32(points - 0.5), range(30_000, len(points), 30_000))  # OpenCV's limit
+    parts = np.split(np.float32(points - 0.5), range(MOST_BOXES, len(points), MOST_BOXES))
     samples = [
         cv2.remap(image.pixels, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for part in parts
     ]
-    return np.concatenate(samples).astype(np.int16) + 1  # never zero, for the ratios
+    return np.concatenate(samples).astype(np.int16) + 1  # Ratios of these values must not divide by zero.

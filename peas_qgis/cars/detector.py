@@ -32,7 +32,7 @@ class Detector:
     architecture: DetectorArchitecture
     classes: list[str]
     is_car: np.ndarray  # for each class: whether it has a colour to name
-    resolution_m: float | None  # None for a .pt, which does not know
+    resolution_m: float | None  # None for a .pt file, which does not record it
     inference: Inference
 
     @property
@@ -67,9 +67,8 @@ def open_detector(source: Source | None, device: Device | str) -> Detector:
 def detector_of(model: DetectorModel, device: Device | str, name: str = "") -> Detector:
     inference = Inference(model.digest, partial(_scanner, model), 3, device)
     is_car = np.full(len(model.classes), model.architecture.cars)
-    return Detector(
-        name, model.architecture, list(model.classes.values()), is_car, model.resolution_m, inference
-    )
+    classes = list(model.classes.values())
+    return Detector(name, model.architecture, classes, is_car, model.resolution_m, inference)
 
 
 def _scanner(model: DetectorModel | Path) -> "nn.Module":

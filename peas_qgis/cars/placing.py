@@ -12,11 +12,12 @@ from .detector import Detector
 CAR_M = (4.4, 1.8)
 LEAST_ASPECT = 1.8  # A box that is less long than this, for its width, is a point or an upright box.
 SAME_CAR_M = 1.3  # less than the distance between two cars side by side
+INSIDE, OUTSIDE = 0.3, 0.7  # Edges are sought between these shares of the width from the centre.
 ANGLES = np.linspace(-np.pi / 4, 3 * np.pi / 4, 24, endpoint=False)
 
 
 def given_boxes(geometries: np.ndarray, grid: Grid) -> np.ndarray:
-    """Each geometry's box in the grid's pixels. A point's has no size, and an empty one's no place."""
+    """Each geometry's box in the grid's pixels. A point has sides of 0, and an empty one is at NaN."""
     geometries = shapely.transform(geometries, grid.to_cells)
     boxes = np.zeros((len(geometries), 5))
     boxes[:, :2] = shapely.bounds(shapely.centroid(geometries))[:, :2]
@@ -34,7 +35,11 @@ def regrid(boxes: np.ndarray, grid: Grid, other: Grid) -> np.ndarray:
 
 
 def place_cars(boxes: np.ndarray, window: Grid, image: Image, detector: Detector) -> np.ndarray:
-    """Boxes that fit the cars. What is not yet shaped like one is turned as the detector or the edges say."""
+    """Boxes that fit the cars.
+
+    A point or an upright box takes the box that the detector finds there. If the detector finds none, it
+    becomes a box of a car's usual size, turned to match the edges in the image.
+    """
     boxes, loose = boxes.copy(), boxes[:, 2] <= LEAST_ASPECT * boxes[:, 3]
     if not loose.any():
         return boxes
@@ -56,7 +61,7 @@ def _angles_by_edges(image: Image, boxes: np.ndarray) -> np.ndarray:
     for angle in ANGLES:
         turned = np.column_stack([boxes[:, :4], np.full(len(boxes), angle)])
         sides = []
-        for across in (0.3, 0.7):
+        for across in (INSIDE, OUTSIDE):
             points = locate(turned, along, np.repeat([-across, across], 9))
             x, y = np.moveaxis(points.clip(0, np.subtract(image.valid.shape[::-1], 1)).astype(int), 2, 0)
             sides.append(image.pixels[y, x].astype(float))

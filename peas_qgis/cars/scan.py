@@ -1,4 +1,4 @@
-"""The scan of one tile."""
+"""Detecting and describing the cars in one tile."""
 
 from dataclasses import dataclass
 
@@ -38,11 +38,10 @@ class TileScan:
         return self._describe(found, window, image), trace_mask(image.valid[core], tile)
 
     def _detect(self, image: Image) -> Detections:
-        anchors = self.detector.anchors(
-            image.pixels, self.threshold / 2
-        )  # Weaker ones still vote on the box.
+        # Anchors that score below the threshold still help to place the box.
+        anchors = self.detector.anchors(image.pixels, self.threshold / 2)
         scores = anchors[:, 5:]
-        if self.detector.is_imported:
+        if self.detector.is_imported:  # Only an anchor's best class counts, and only if it is wanted.
             scores *= (scores == scores.max(axis=1, keepdims=True)) & self.kept
         return Detections.from_anchors(anchors[scores.any(axis=1)])
 

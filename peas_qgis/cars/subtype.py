@@ -52,9 +52,8 @@ def subtype_cars(params: SubtypeCars, workspace: Workspace) -> CarCounts:
     names = np.array([*COLOURS, None], object)
     subtypes = subtypes_of(names)[colours]
     singles = split_copy(cars, workspace.scratch / "parts.gpkg") if has_collections else cars
-    copy_features(
-        singles, params.output, CARS, {"subtype": subtypes, "colour": names[colours]}, workspace.provenance
-    )
+    fields = {"subtype": subtypes, "colour": names[colours]}
+    copy_features(singles, params.output, CARS, fields, workspace.provenance)
     if (scanned := read_scanned(cars, batch.crs)) is not None:
         write_scanned(params.output, scanned, batch.crs, workspace.provenance)
     style_cars(params.output, "car" if boxes[:, 2].any() else "marker")

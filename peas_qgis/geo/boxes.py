@@ -7,6 +7,9 @@ the y axis, so clockwise on a map.
 import numpy as np
 import shapely
 
+# A box claims duplicates a little beyond its outline, since a bonnet is sometimes detected as another car.
+DUPLICATE_REACH = np.array([1, 1, 1.2, 1.15, 1])
+
 
 def upright(boxes: np.ndarray) -> np.ndarray:
     """The same boxes with the long side first, and angles from -45° to 135° as Ultralytics has them."""
@@ -42,18 +45,17 @@ def suppress(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
     classes, so neighbours in a diagonal row survive. Duplicates vote on the centre and the size.
     """
     best_first = np.argsort(-scores, kind="stable")
-    # A little longer than the box: a bonnet is sometimes taken for a car of its own.
-    better, worse = _covering(boxes[best_first] * [1, 1, 1.2, 1.15, 1])
+    better, worse = _covering(boxes[best_first] * DUPLICATE_REACH)
     ranks = np.arange(len(boxes))
     claims, earlier = ranks, ranks - 1
-    # As if the boxes claimed their duplicates one by one, best first. It settles in a few rounds.
+    # After a few passes, this gives the result of letting each box in turn, best first, claim its duplicates.
     while not np.array_equal(claims, earlier):
         earlier, claims = claims, ranks.copy()
         standing = earlier[better] == better
         np.minimum.at(claims, worse[standing], better[standing])
     owner = best_first[claims[np.argsort(best_first)]]
     kept, group = np.unique(owner, return_inverse=True)
-    votes = scores**4  # the best few decide
+    votes = scores**4  # The high power lets the best few candidates decide.
     merged = boxes[kept]
     for column in range(4):
         merged[:, column] = np.bincount(group, votes * boxes[:, column]) / np.bincount(group, votes)
@@ -67,7 +69,8 @@ def _covering(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     x, y, length, width, angle = boxes.T
     reach = np.hypot(length, width) / 2
-    # The centres in bands as tall as the longest reach, laid end to end on a line.
+    # The image is cut into strips as tall as the longest reach, and these are laid end to end on a line.
+    # A box's neighbours are then three runs on that line: in its own strip, and in those above and below.
     band_px = np.abs(x).max(initial=0) * 2 + reach.max(initial=0) * 2 + 1
     line = y // reach.max(initial=1) * band_px + x
     order = np.argsort(line)

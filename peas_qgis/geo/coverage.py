@@ -1,4 +1,4 @@
-"""The ground that a layer of scattered features speaks for, when nothing records it."""
+"""An estimate of the ground that was surveyed for a layer of scattered features, from where they lie."""
 
 import numpy as np
 import shapely

@@ -13,7 +13,7 @@ from rasterio.errors import CRSError
 from ..errors import InputError
 from ..tools.source import Source
 
-# National grids stay within this of true scale, and their nominal unit is taken at its word.
+# National grids stay within this of true scale, so their nominal unit is used as it is.
 SCALE_TOLERANCE = 0.01
 # Beyond this, a square on the map is too far from a square on the ground to work in.
 SHAPE_TOLERANCE = 0.03
@@ -39,7 +39,7 @@ def crs_of(source: Source, stored: CRS | str | None) -> CRS:
 
 @lru_cache
 def _shared(crs: CRS) -> CRS:
-    """One object for a thousand tiles."""
+    """The first equal CRS that was seen, so that a thousand tiles do not each hold their own in memory."""
     return crs
 
 

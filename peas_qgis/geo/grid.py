@@ -17,6 +17,7 @@ from rasterio.transform import Affine
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
 SNAP = 1e-3  # of a cell: the rounding that georeferencing suffers in a world file
+SAME_RESOLUTION = 0.02  # Resampling by a smaller share than this is not worth the blur.
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ class Grid:
         return self.window(column, row, math.ceil(right - SNAP) - column, math.ceil(bottom - SNAP) - row)
 
     def at(self, resolution_m: float) -> "Grid":
-        """The same ground in cells of another size. A size within 2% is not worth the blur."""
-        if abs(resolution_m / self.cell_m - 1) < 0.02:
+        """The same ground in cells of another size."""
+        if abs(resolution_m / self.cell_m - 1) < SAME_RESOLUTION:
             return self
         return Grid(self.crs, self.unit_m, resolution_m / self.unit_m).within(self.bounds)
 

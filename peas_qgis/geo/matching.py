@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 
 from .grouping import groups_of
 
-GROUPS = 256  # of cars that compete for partners, solved at a time: the solver is quadratic
+GROUPS = 256  # The solver takes quadratic time, so it gets only this many clusters of nearby cars at once.
+UNMATCHED_COST = 1000  # A pair costs from 1 to 2, so more pairs always beat nearer ones.
 
 
 class Counts(NamedTuple):
@@ -46,7 +47,7 @@ def match(found: np.ndarray, true: np.ndarray, distance: float) -> tuple[np.ndar
 def _assign(pairs: np.ndarray, distance: float) -> np.ndarray:
     (found, rows), (true, columns) = (np.unique(pairs[side], return_inverse=True) for side in "ij")
     costs = csr_array((1 + pairs["v"] / distance, (rows, columns)))
-    unmatched = 1000 * eye_array(len(found))  # a costly partner of its own for each detection
+    unmatched = UNMATCHED_COST * eye_array(len(found))  # a dummy partner for each detection
     rows, columns = min_weight_full_bipartite_matching(hstack([costs, unmatched], format="csr"))
     matched = columns < len(true)
     return np.array([found[rows[matched]], true[columns[matched]]])

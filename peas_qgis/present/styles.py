@@ -27,6 +27,8 @@ GREENS = [
     (49, 163, 84, 200),
     (0, 109, 44, 200),
 ]
+RANGE_MARGIN = 1e-6  # Ranges overlap by this much, so that rounding leaves no value without a colour.
+DARK_BELOW = 100  # A fill whose red, green and blue add up to less than this gets a light outline.
 
 
 def class_colours(names: dict[int, str]) -> dict[int, Colour]:
@@ -68,9 +70,8 @@ def graduated_style(field: str, low: float, high: float) -> str:
     for number, colour in enumerate(GREENS if step else GREENS[2:3]):
         lower, upper = low + number * step, high - (len(GREENS) - 1 - number) * step
         label = f"{field} {lower:,.1f} to {upper:,.1f}"
-        _add(
-            ranges, "range", lower=lower - 1e-6, upper=upper + 1e-6, label=label, symbol=number, render="true"
-        )
+        limits = {"lower": lower - RANGE_MARGIN, "upper": upper + RANGE_MARGIN}
+        _add(ranges, "range", **limits, label=label, symbol=number, render="true")
         _symbol(symbols, number, colour, "fill")
     return tostring(root, "unicode")
 
@@ -99,7 +100,7 @@ def _categorise(root: Element, expression: str, classes: list[tuple[str, str, Co
 
 def _symbol(symbols: Element, name: object, colour: Colour, kind: str) -> None:
     symbol = _add(symbols, "symbol", name=name, type="marker" if kind == "marker" else "fill", alpha=1)
-    edge = "230,230,230,255" if sum(colour[:3]) < 100 else "40,40,40,255"
+    edge = "230,230,230,255" if sum(colour[:3]) < DARK_BELOW else "40,40,40,255"
     paint = {"color": ",".join(map(str, colour)), "outline_color": edge, "outline_width": 0.12}
     if kind == "marker":
         _layer(symbol, "SimpleMarker", {**paint, "size": 2.2})

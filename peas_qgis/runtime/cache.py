@@ -52,15 +52,13 @@ def version_of(sources: Sequence[Source]) -> str:
     """A fingerprint that changes with any of these files, their sidecars, or how they are to be read."""
     paths = {os.path.abspath(_file_on_disk(source.path)) for source in sources}
     if not all(map(os.path.exists, paths)):
-        return uuid.uuid4().hex  # nothing tells whether what is behind one of GDAL's own names has changed
+        return uuid.uuid4().hex  # An address or a database may have changed, so it is never cached.
     stems = {_stem(os.path.basename(path)) for path in paths}
     for folder in {os.path.dirname(path) for path in paths}:
         paths |= {
             entry.path for entry in os.scandir(folder) if _stem(entry.name) in stems and entry.is_file()
         }
-    states = [
-        ((state := os.stat(path)).st_size, state.st_mtime_ns, state.st_ctime_ns) for path in sorted(paths)
-    ]
+    states = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in map(os.stat, sorted(paths))]
     return hashlib.sha256(ascii((sources, states)).encode()).hexdigest()
 
 

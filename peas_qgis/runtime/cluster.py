@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import InputError
 from .progress import log
 
-AHEAD = 3  # tiles for each of the cluster's threads
+AHEAD = 3  # This many tiles are queued for each of the cluster's threads.
 
 
 def connect(scheduler: str) -> Any:
@@ -33,13 +33,9 @@ def cluster_runner(
     with connect(scheduler) as client:
         slots = sum(client.nthreads().values())
         log.info(f"Cluster: {slots} threads")
-        # Sent once, and as a task rather than as data, so that it outlives the worker that holds it.
-        shared = client.submit(_unwrap, lambda: compute, pure=False)
+        # The function is sent once, as a task's result, which Dask computes again if its worker dies.
+        shared = client.submit(lambda: compute, pure=False)
         yield lambda tile: client.submit(_apply, shared, tile, pure=False), AHEAD * max(slots, 1)
-
-
-def _unwrap(wrapped: Callable[[], Any]) -> Any:
-    return wrapped()
 
 
 def _apply(compute: Callable[[Any], Any], tile: Any) -> Any:
@@ -47,4 +43,5 @@ def _apply(compute: Callable[[Any], Any], tile: Any) -> Any:
         return compute(tile)
     except InputError as error:
         message = str(error)
-    raise InputError(message)  # afresh, since Dask turns an error whose cause it cannot send into a plain one
+    # The error is raised without its cause. If Dask cannot pickle the cause, it loses the error's type.
+    raise InputError(message)

@@ -23,8 +23,8 @@ LIBRARY_CACHES = {
 OPEN_FILES = 4096  # each thread keeps a few of each input's tiles open, and macOS starts with 256
 BLOCK_CACHE_BYTES = 12 * 2**20  # for each core: a tile's worth, since few blocks are read twice
 GDAL_SETTINGS = {
-    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # listing a folder of a thousand tiles for each of them
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a JPEG that is cut short reads as grey
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # Otherwise GDAL lists the whole folder for each tile.
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # Otherwise a JPEG that is cut short reads as grey.
 }
 
 
@@ -39,7 +39,7 @@ def run(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run_checked(tool: Tool, values: dict[str, Any]) -> dict[str, Any]:
-    # These are slow to import, and a mistyped parameter should be told at once.
+    # These are slow to import, and a mistyped parameter should be reported at once.
     import rasterio
 
     from .outputs.publishing import publish
@@ -75,6 +75,7 @@ def _allow_open_files() -> None:
 
 
 def _apply_crs(tool: Tool, values: dict[str, Any]) -> None:
+    """`crs` overrides the CRS of a tool's first input. Its other inputs use it only if they have none."""
     names = [p.name for p in tool.parameters if p.kind in SOURCES and values[p.name]]
     for name in names if values["crs"] else []:
         setting = {"crs" if name == names[0] else "assumed_crs": values["crs"]}

@@ -11,7 +11,9 @@ from ..geo.filters import blur
 
 BLOCK_M, CELL_M = 100, 0.125
 BLOCK_PX = round(BLOCK_M / CELL_M)
-ROAD_M = 11
+ROAD_M, CENTRE_LINE_M, KERB_M = 11, 4.2, 9.6  # from the block's north or west edge
+KERB_BAYS_M = range(16, 96, 6)  # along each road
+SHOP, PARK = 1, 3  # Of a block's five uses, the other three are housing.
 # Red, green, blue and near infrared.
 GRASS, ASPHALT, LEAVES = (104, 122, 78, 165), (104, 106, 112, 78), (52, 78, 50, 150)
 ROOFS = [(186, 116, 88, 130), (92, 94, 104, 70), (204, 170, 140, 150), (150, 84, 70, 105)]
@@ -36,53 +38,44 @@ class Block:
 def build_block(seed: tuple[int, int, int], year: int, white_share: float | None) -> Block:
     """A block in year 0, or in a later year with some trees felled and other cars."""
     rng, yearly = np.random.default_rng(seed), np.random.default_rng([*seed, year + 1])
-    ground = _texture(rng, 12, 0.08)[..., None] * np.array(GRASS, np.float32)
+    ground = _texture(GRASS, 12, 0.08, rng)
     block = Block(ground, np.zeros(EAST.shape, np.uint8), np.zeros_like(EAST), np.stack([EAST, SOUTH]))
     paved = (EAST < ROAD_M) | (SOUTH < ROAD_M)
-    block.bays += [(along, 9.6, 0.0) for along in range(16, 96, 6)] + [
-        (9.6, along, np.pi / 2) for along in range(16, 96, 6)
-    ]
+    block.bays += [(along, KERB_M, 0.0) for along in KERB_BAYS_M]
+    block.bays += [(KERB_M, along, np.pi / 2) for along in KERB_BAYS_M]
     use = (seed[1] + 2 * seed[2]) % 5
-    if use == 1:
+    if use == SHOP:
         paved |= (EAST < 78) & (SOUTH < 88)
-        _add_building(block, 46, 68, rng.uniform(35, 55), rng.uniform(20, 30), 0, 0, rng)
+        _add_building(block, (46, 68, rng.uniform(35, 55), rng.uniform(20, 30), 0), 0, rng)
         block.bays += [
             (east, south, np.pi / 2) for south in (19, 30.5, 35.7, 46) for east in np.arange(17, 75, 2.6)
         ]
-    elif use != 3:
+    elif use != PARK:
         for east, south in np.ndindex(3, 3):
             length, width = rng.uniform([10, 7.5], [16, 10])
-            _add_building(
-                block,
-                27 + 27 * east,
-                27 + 27 * south,
-                length,
-                width,
-                rng.normal(0, 0.3),
-                rng.uniform(0.4, 0.8),
-                rng,
-            )
-    block.colours[paved] = (_texture(rng, 40, 0.025)[..., None] * np.array(ASPHALT, np.float32))[paved]
-    block.colours[
-        ((np.abs(SOUTH - 4.2) < 0.1) & (EAST % 6 < 3)) | ((np.abs(EAST - 4.2) < 0.1) & (SOUTH % 6 < 3))
-    ] = 215
+            house = (27 + 27 * east, 27 + 27 * south, length, width, rng.normal(0, 0.3))
+            _add_building(block, house, rng.uniform(0.4, 0.8), rng)
+    block.colours[paved] = _texture(ASPHALT, 40, 0.025, rng)[paved]
+    dashes = (np.abs(SOUTH - CENTRE_LINE_M) < 0.1) & (EAST % 6 < 3)
+    block.colours[dashes | dashes.T] = 215
     roofs = block.classes == BUILDING
     block.colours[roofs] = _roof_colours(block, rng)[roofs]
     room = cv2.distanceTransform((~(paved | roofs)).view(np.uint8), cv2.DIST_L2, 3) * CELL_M
-    for east, south, radius in rng.uniform([16, 16, 2.2], [93, 93, 6], (90 if use == 3 else 32, 3)):
-        felled = year > 0 and yearly.random() < (0.35 if use == 3 else 0.05)
+    for east, south, radius in rng.uniform([16, 16, 2.2], [93, 93, 6], (90 if use == PARK else 32, 3)):
+        felled = year > 0 and yearly.random() < (0.35 if use == PARK else 0.05)
         if room[int(south / CELL_M), int(east / CELL_M)] > 0.8 * radius and not felled:
             _add_tree(block, east, south, radius)
     crowns = block.classes == TREE
-    block.colours[crowns] = (_texture(rng, 130, 0.17)[..., None] * np.array(LEAVES, np.float32))[crowns]
+    block.colours[crowns] = _texture(LEAVES, 130, 0.17, rng)[crowns]
     _park_cars(block, yearly, white_share)
     _light(block)
     return block
 
 
-def _texture(rng: np.random.Generator, cells: int, contrast: float) -> np.ndarray:
+def _texture(colour: tuple[int, ...], cells: int, contrast: float, rng: np.random.Generator) -> np.ndarray:
     noise = rng.normal(1, contrast, (cells, cells)).astype(np.float32)
-    return cv2.resize(noise, EAST.shape, interpolation=cv2.INTER_CUBIC)
+    brightness = cv2.resize(noise, EAST.shape, interpolation=cv2.INTER_CUBIC)
+    return brightness[..., None] * np.array(colour, np.float32)
 
 
 def _around(east: float, south: float, reach: float) -> tuple[slice, ...]:
@@ -91,16 +84,8 @@ def _around(east: float, south: float, reach: float) -> tuple[slice, ...]:
     )
 
 
-def _add_building(
-    block: Block,
-    east: float,
-    south: float,
-    length: float,
-    width: float,
-    angle: float,
-    pitch: float,
-    rng: np.random.Generator,
-) -> None:
+def _add_building(block: Block, box: tuple[float, ...], pitch: float, rng: np.random.Generator) -> None:
+    east, south, length, width, angle = box
     near = _around(east, south, length)
     place = (EAST[near] - east + 1j * (SOUTH[near] - south)) * np.exp(-1j * angle)
     inside = (np.abs(place.real) < length / 2) & (np.abs(place.imag) < width / 2)
@@ -111,9 +96,8 @@ def _add_building(
 
 def _roof_colours(block: Block, rng: np.random.Generator) -> np.ndarray:
     count, roofs = cv2.connectedComponents((block.classes == BUILDING).view(np.uint8))
-    return (
-        np.array(ROOFS, np.float32)[rng.integers(len(ROOFS), size=count)] * rng.uniform(0.9, 1.15, (count, 1))
-    )[roofs]
+    materials = np.array(ROOFS, np.float32)[rng.integers(len(ROOFS), size=count)]
+    return (materials * rng.uniform(0.9, 1.15, (count, 1)))[roofs]
 
 
 def _add_tree(block: Block, east: float, south: float, radius: float) -> None:
@@ -128,9 +112,8 @@ def _park_cars(block: Block, rng: np.random.Generator, white_share: float | None
     bays = [bay for bay in block.bays if block.classes[int(bay[1] / CELL_M), int(bay[0] / CELL_M)] == OTHER]
     places = np.array(bays)[rng.random(len(bays)) < 0.55]
     sizes = rng.normal([4.4, 1.8], [0.25, 0.05], (len(places), 2))
-    block.cars = np.column_stack(
-        [places[:, :2], sizes, places[:, 2] + np.pi * rng.integers(2, size=len(places))]
-    )
+    angles = places[:, 2] + np.pi * rng.integers(2, size=len(places))
+    block.cars = np.column_stack([places[:, :2], sizes, angles])
     boxes = block.cars / [CELL_M, CELL_M, CELL_M, CELL_M, 1]
     cast_shadow(block.colours, boxes, 1.4 * SUN / CELL_M, 0.5)
     for box in boxes:

@@ -13,47 +13,29 @@ QUICK = {"steps": 8, "encoder": "none"}
 
 
 def run_demo(folder: Path) -> dict[str, Any]:
-    town = folder / "town"
+    town, done = folder / "town", 0.1
+    with stage(0, done):
+        write_town(town)
 
-    def tool(name: str, start: float, end: float, **arguments: Any) -> dict[str, Any]:
+    def tool(name: str, share: float, **arguments: Any) -> dict[str, Any]:
+        """Run a tool, which takes this share of the progress bar."""
+        nonlocal done
         log.info(TOOLS[name].title)
-        with stage(start, end):
+        start, done = done, round(done + share, 2)
+        with stage(start, done):
             return run(TOOLS[name], arguments)
 
-    with stage(0, 0.1):
-        write_town(town)
-    later = town / "imagery_later.tif"
-    labels = tool("lidar-labels", 0.1, 0.2, points=town / "survey", output=folder / "labels.tif")["output"]
-    model = tool(
-        "train-land-cover",
-        0.2,
-        0.8,
-        imagery=town / "imagery.tif",
-        labels=labels,
-        output=folder / "model.peas",
-        report=folder / "training.html",
-        **QUICK,
-    )["output"]
-    mapped = tool("map-land-cover", 0.8, 0.88, imagery=later, model=model, output=folder / "land_cover.tif")[
-        "output"
-    ]
-    cars = tool("detect-cars", 0.88, 0.96, imagery=later, output=folder / "cars.gpkg")["output"]
-    tool(
-        "summarise-zones",
-        0.96,
-        0.98,
-        zones=town / "districts.geojson",
-        map=mapped,
-        cars=cars,
-        capacity_field="spaces",
-        output=folder / "districts.gpkg",
-    )
-    return {
-        "folder": str(folder.absolute()),
-        "land_cover_miou": tool("assess-map", 0.98, 0.99, map=mapped, reference=town / "truth_later.tif")[
-            "miou"
-        ],
-        "cars_f1": tool("assess-detections", 0.99, 1, detections=cars, reference=town / "cars_later.geojson")[
-            "f1"
-        ],
-    }
+    labels, model = folder / "labels.tif", folder / "model.peas"
+    training = {"imagery": town / "imagery.tif", "report": folder / "training.html", **QUICK}
+    labels = tool("lidar-labels", 0.1, points=town / "survey", output=labels)["output"]
+    model = tool("train-land-cover", 0.6, labels=labels, output=model, **training)["output"]
+
+    later, mapped = town / "imagery_later.tif", folder / "land_cover.tif"
+    mapped = tool("map-land-cover", 0.08, imagery=later, model=model, output=mapped)["output"]
+    cars = tool("detect-cars", 0.08, imagery=later, output=folder / "cars.gpkg")["output"]
+    districts = {"zones": town / "districts.geojson", "capacity_field": "spaces"}
+    tool("summarise-zones", 0.02, map=mapped, cars=cars, output=folder / "districts.gpkg", **districts)
+
+    miou = tool("assess-map", 0.01, map=mapped, reference=town / "truth_later.tif")["miou"]
+    f1 = tool("assess-detections", 0.01, detections=cars, reference=town / "cars_later.geojson")["f1"]
+    return {"folder": str(folder.absolute()), "land_cover_miou": miou, "cars_f1": f1}

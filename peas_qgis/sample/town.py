@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from rasterio.crs import CRS
 
 from ..geo.boxes import corners
 from ..geo.codes import OTHER, STANDARD, TREE
+from ..geo.filters import blur
 from ..geo.grid import Grid
 from ..raster.imagery.bands import USUAL
 from ..raster.writing import class_writer, raster_writer
@@ -24,6 +24,8 @@ from .block import BLOCK_M, CELL_M, Block, build_block
 EPSG, WEST, NORTH = 32631, 500_000, 5_000_000
 IMAGERY_M, TRUTH_M = 0.25, 0.5
 PULSES_PER_M2 = 8
+LENS_BLUR_PX = 0.7  # in the block's fine cells
+FOUR_BANDS: dict[str, Any] = {"photometric": "rgb", "alpha": "unspecified"}  # The fourth is not transparency.
 LATER_LIGHT = np.array([1.1, 1.04, 0.94, 0.9], np.float32)  # the second flight's exposure and white balance
 
 
@@ -41,47 +43,24 @@ def write_town(folder: Path, blocks: int = 4, seed: int = 0, white_share: float 
     side = blocks * BLOCK_M
     lattice = Grid(CRS.from_epsg(EPSG), 1, BLOCK_M).within((WEST, NORTH - side, WEST + side, NORTH))
     spaces = np.zeros((blocks, blocks), int)
+    fine, coarse = lattice.at(IMAGERY_M), lattice.at(TRUTH_M)
+    step = round(TRUTH_M / CELL_M)
     for year, suffix in enumerate(["", "_later"]):
-        cars = []
-        with ExitStack() as stack:
-            write_image = stack.enter_context(
-                raster_writer(
-                    folder / f"imagery{suffix}.tif",
-                    lattice.at(IMAGERY_M),
-                    USUAL,
-                    "uint8",
-                    None,
-                    {},
-                    photometric="rgb",
-                    alpha="unspecified",
-                )
-            )
-            write_truth = stack.enter_context(
-                class_writer(folder / f"truth{suffix}.tif", lattice.at(TRUTH_M), STANDARD, {})
-            )
 
-            def build(tile: Grid, year: int = year) -> Block:
-                return build_block(
-                    (seed, tile.column - lattice.column, tile.row - lattice.row), year, white_share
-                )
+        def build(tile: Grid, year: int = year) -> Block:
+            place = tile.column - lattice.column, tile.row - lattice.row
+            return build_block((seed, *place), year, white_share)
 
+        cars, imagery = [], folder / f"imagery{suffix}.tif"
+        with (
+            raster_writer(imagery, fine, USUAL, "uint8", None, {}, **FOUR_BANDS) as write_image,
+            class_writer(folder / f"truth{suffix}.tif", coarse, STANDARD, {}) as write_truth,
+        ):
             for tile, block in run_tiles(build, list(lattice.tiles(1))):
-                pixels = cv2.resize(
-                    cv2.GaussianBlur(block.colours, (0, 0), 0.7),
-                    tile.at(IMAGERY_M).shape,
-                    interpolation=cv2.INTER_AREA,
-                )
-                write_image(
-                    tile.at(IMAGERY_M),
-                    (pixels * LATER_LIGHT**year).clip(1, 255).astype(np.uint8).transpose(2, 0, 1),
-                )
-                step = round(TRUTH_M / CELL_M)
+                write_image(tile.at(IMAGERY_M), _photograph(block, tile.at(IMAGERY_M), year))
                 write_truth(tile.at(TRUTH_M), block.classes[step // 2 :: step, step // 2 :: step])
                 outlines = shapely.polygons(tile.to_map(corners(block.cars) / BLOCK_M))
-                cars += [
-                    (outline, {"colour": paint})
-                    for outline, paint in zip(outlines, block.paints, strict=True)
-                ]
+                cars += [(car, {"colour": paint}) for car, paint in zip(outlines, block.paints, strict=True)]
                 spaces[lattice.slices(tile)] = len(block.bays)
                 if year == 0:
                     _write_points(folder / "survey" / f"{tile.column}_{-tile.row}.laz", block, tile, seed)
@@ -93,6 +72,12 @@ def write_town(folder: Path, blocks: int = 4, seed: int = 0, white_share: float 
     _write_features(folder / "districts.geojson", districts)
 
 
+def _photograph(block: Block, tile: Grid, year: int) -> np.ndarray:
+    """The block as bytes (band, row, column), in that year's light."""
+    pixels = cv2.resize(blur(block.colours, LENS_BLUR_PX), tile.shape, interpolation=cv2.INTER_AREA)
+    return (pixels * LATER_LIGHT**year).clip(1, 255).astype(np.uint8).transpose(2, 0, 1)
+
+
 def _write_points(path: Path, block: Block, tile: Grid, seed: int) -> None:
     """Pulses that stop on roofs and the ground, and go on through crowns. Only ground is classified."""
     rng = np.random.default_rng([seed, tile.column, -tile.row])
@@ -100,11 +85,8 @@ def _write_points(path: Path, block: Block, tile: Grid, seed: int) -> None:
     cells = tuple((places[:, ::-1] / CELL_M).astype(int).T)
     corner = np.array([tile.bounds[0] - WEST, NORTH - tile.bounds[3]])
     leafy = block.classes[cells] == TREE
-    tops = (
-        terrain(*(block.base[:, *cells].T + corner).T)
-        + block.height[cells]
-        - leafy * rng.exponential(0.5, len(places))
-    )
+    bases = terrain(*(block.base[:, *cells].T + corner).T)
+    tops = bases + block.height[cells] - leafy * rng.exponential(0.5, len(places))
     split = leafy & (rng.random(len(places)) < 0.6)
     pulses = np.concatenate([np.arange(len(places)), np.flatnonzero(split)])
     second = np.arange(len(pulses)) >= len(places)
@@ -117,9 +99,8 @@ def _write_points(path: Path, block: Block, tile: Grid, seed: int) -> None:
     cloud.z = np.concatenate([tops, terrain(*(places[split] + corner).T)]) + rng.normal(0, 0.015, len(pulses))
     cloud.return_number, cloud.number_of_returns = 1 + second, 1 + split[pulses]
     cloud.classification = np.where(second | (block.classes[cells][pulses] == OTHER), 2, 1)
-    cloud.red, cloud.green, cloud.blue, cloud.intensity = (
-        block.colours[cells][pulses].clip(1, 255).astype(np.uint16) * 257
-    ).T
+    colours = block.colours[cells][pulses].clip(1, 255).astype(np.uint16) * 257  # LAS has 16 bits.
+    cloud.red, cloud.green, cloud.blue, cloud.intensity = colours.T
     cloud.write(path)
 
 

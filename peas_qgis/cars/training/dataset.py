@@ -55,7 +55,7 @@ class Chip:
 
     image: Image
     area: np.ndarray  # the ground on which the user labelled everything
-    checked: np.ndarray  # that, and the ground under their other boxes: no soft label goes here
+    checked: np.ndarray  # the area and the ground under the user's other boxes, which get no soft labels
     held_out: np.ndarray
     boxes: np.ndarray
     classes: np.ndarray
@@ -141,7 +141,7 @@ def read_dataset(
 def choose_tiles(
     region: Region, checked: Region | None, centres: np.ndarray, rng: np.random.Generator
 ) -> list[Grid]:
-    """A random sample of the ground: what was checked before what has other labels, and some of the rest."""
+    """A random sample of tiles: first the checked ones, then others with labels, then some with none."""
     grid, tiles = region.grid, region.tiles(CHIP_PX)
     tiles = [tiles[i] for i in rng.permutation(len(tiles))]
     in_area = set(Region(grid, checked.outline).tiles(CHIP_PX)) if checked else set()
@@ -150,7 +150,7 @@ def choose_tiles(
     outside = [tile for tile in tiles if tile not in in_area]
     labelled = [tile for tile in outside if (tile.column, tile.row) in labelled_origins]
     unlabelled = [tile for tile in outside if (tile.column, tile.row) not in labelled_origins]
-    # Beyond a checked area, many labels are a detector's own, and must not drown those within it.
+    # Labels outside a checked area are often unchecked detections, so they must not outnumber those inside.
     labelled = [tile for tile in tiles if tile in in_area] + labelled[: MOST_CHIPS if checked else None]
     return labelled[:MOST_LABELLED_CHIPS] + unlabelled[:MOST_CHIPS]
 

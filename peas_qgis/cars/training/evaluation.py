@@ -7,11 +7,11 @@ import shapely
 
 from ...geo.boxes import corners
 from ...geo.matching import Counts, match
+from ...tools.cars import THRESHOLD
 from ..detections import Detections
-from .dataset import OBJECT_PX
 
 THRESHOLDS = np.arange(0.1, 0.91, 0.05).round(2)
-SAME_PLACE_PX = 8 / 18 * OBJECT_PX  # 2 m for a car
+SAME_PLACE_PX = 8  # A detection this near an object has found it. For cars, that is 2 m.
 CHIP_SPACING_PX = 10_000
 
 
@@ -23,17 +23,18 @@ class Scores:
     class_f1: np.ndarray
     map50: float
 
-    def at(self, threshold: float) -> tuple[float, float]:
-        index = np.abs(THRESHOLDS - threshold).argmin()
+    @property
+    def f1(self) -> tuple[float, float]:
+        """For the place, and for place and class, at the default threshold."""
+        index = np.abs(THRESHOLDS - THRESHOLD).argmin()
         return float(self.place_f1[index]), float(self.class_f1[index])
 
 
 def side_by_side(chips: list[Detections]) -> Detections:
     """The detections of all the chips as one set, with each chip's moved clear of the others."""
     step = np.array([CHIP_SPACING_PX, 0, 0, 0, 0])
-    return Detections.join(
-        [replace(found, boxes=found.boxes + number * step) for number, found in enumerate(chips)]
-    )
+    moved = [replace(found, boxes=found.boxes + number * step) for number, found in enumerate(chips)]
+    return Detections.join(moved)
 
 
 def evaluate(found: Detections, true: Detections) -> Scores:
@@ -53,9 +54,8 @@ def evaluate(found: Detections, true: Detections) -> Scores:
 
 def average_precision(found: Detections, true: np.ndarray) -> float:
     """The area under the precision envelope, with a hit at an oriented IoU of 0.5."""
-    ranked, targets = (
-        shapely.polygons(corners(boxes)) for boxes in (found.boxes[np.argsort(-found.scores)], true)
-    )
+    ranked = shapely.polygons(corners(found.boxes[np.argsort(-found.scores)]))
+    targets = shapely.polygons(corners(true))
     box, target = shapely.STRtree(targets).query(ranked)
     shared = shapely.area(shapely.intersection(ranked[box], targets[target]))
     close = shared >= 0.5 * (shapely.area(ranked[box]) + shapely.area(targets[target]) - shared)

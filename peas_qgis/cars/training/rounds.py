@@ -23,8 +23,8 @@ from .synthetic import add_drawn_cars
 
 RATE, NEW_OBJECT_RATE = 1e-3, 2e-3
 CLASS_BOOST = 20  # The first detector was taught to ignore colour, so its class layers have most to learn.
-# A chip is drawn in proportion to its boxes. Its background counts as this many, and a user's box this much
-# more.
+# A chip's chance of being sampled follows its number of boxes. Its background counts as BACKGROUND_WEIGHT
+# boxes, and each box that the user drew counts as LABEL_WEIGHT more.
 BACKGROUND_WEIGHT, LABEL_WEIGHT = 10, 5
 DRAWN_COPIES = 2  # of each scene, with drawn cars added
 NEAR_BOX_CHANCE, MOST_AUGMENTATION = 0.65, 0.5
@@ -42,11 +42,6 @@ class Round:
     @property
     def count(self) -> int:
         return sum(map(len, self.found))
-
-    @property
-    def f1(self) -> tuple[float, float]:
-        """For the place, and for place and class, at the default threshold."""
-        return self.scores.at(THRESHOLD)
 
 
 class SoftLabelLoop:
@@ -71,12 +66,11 @@ class SoftLabelLoop:
             self._train(scenes, steps)
         architecture = replace(self.model.architecture, cars=self.target.are_cars, subtypes="pixels")
         classes = dict(enumerate(self.target.classes))
-        self.model = Model(
-            architecture, RGB, self.target.resolution_m, classes, weights_of(self.learner.network)
-        )
+        weights = weights_of(self.learner.network)
+        self.model = Model(architecture, RGB, self.target.resolution_m, classes, weights)
         self.rounds.append(latest := self._assess())
         score = "F1 on your held-out labels" if self.dataset.has_truth else "agreement with the first labels"
-        log.info(f"Round {len(self.rounds) - 1}: {latest.count:,} found; {score} {latest.f1[0]:.3f}")
+        log.info(f"Round {len(self.rounds) - 1}: {latest.count:,} found; {score} {latest.scores.f1[0]:.3f}")
 
     def best_round(self) -> int:
         """The last round or, given labels, the best of those that score no worse than the start.
@@ -86,10 +80,11 @@ class SoftLabelLoop:
         """
         if not self.dataset.is_labelled:
             return len(self.rounds) - 1
-        first, candidates = self.rounds[0], list(range(1, len(self.rounds)))
-        if self._can_teach(first.model):
-            candidates = [n for n, done in enumerate(self.rounds) if min(np.subtract(done.f1, first.f1)) >= 0]
-        return max(candidates, key=lambda number: (sum(self.rounds[number].f1), number))
+        f1 = np.array([done.scores.f1 for done in self.rounds])
+        candidates = list(range(1, len(f1)))
+        if self._can_teach(self.rounds[0].model):
+            candidates = np.flatnonzero((f1 >= f1[0]).all(axis=1)).tolist()
+        return max(candidates, key=lambda number: (f1[number].sum(), number))
 
     def _can_teach(self, model: DetectorModel) -> bool:
         return self.target.is_any_car or self.target.is_known_to(model)
@@ -128,7 +123,11 @@ class SoftLabelLoop:
         self.learner.fit(draw, steps, RATE if self.target.are_cars else NEW_OBJECT_RATE, CLASS_BOOST)
 
     def _assess(self) -> Round:
-        """The latest model's round. Its own subtypes are used only if they beat the pixels' on the labels."""
+        """Score the latest model, and decide how it is to tell white cars from coloured ones.
+
+        The network's own classes are used under the paper's recipe, or if they score better on the user's
+        labels than the colour rule does.
+        """
         scan, model, chips = self.learner.scanner(), self.model, self.dataset.chips
         found = [detect_augmented(scan, chip.image.pixels, views=1).on(chip.image.valid) for chip in chips]
         knows_classes = self.target.is_known_to(model)
@@ -143,17 +142,16 @@ class SoftLabelLoop:
         by_pixels = self._score(model, recoloured)
         if not knows_classes or not (self.paper or self.dataset.is_labelled):
             return by_pixels
-        learnt = self._score(
-            replace(model, architecture=replace(model.architecture, subtypes="learnt")), found
-        )
-        return learnt if self.paper or learnt.f1 > by_pixels.f1 else by_pixels
+        architecture = replace(model.architecture, subtypes="learnt")
+        learnt = self._score(replace(model, architecture=architecture), found)
+        return learnt if self.paper or learnt.scores.f1 > by_pixels.scores.f1 else by_pixels
 
     def _score(self, model: DetectorModel, found: list[Detections]) -> Round:
         scores = evaluate(self._held_out(found), self._held_out(self._reference))
         return Round(model, [each.take(each.scores >= THRESHOLD) for each in found], scores)
 
     def _held_out(self, found: list[Detections]) -> Detections:
-        """What is scored: all on the held-out ground or, if the user checked some of that, on it alone."""
+        """The detections on held-out ground. If the user checked part of it, only that part counts."""
         chips, has_truth = self.dataset.chips, self.dataset.has_truth
         masks = (chip.held_out & chip.area if has_truth else chip.held_out for chip in chips)
         return side_by_side([each.on(mask) for each, mask in zip(found, masks, strict=True)])

@@ -9,6 +9,8 @@ from ...geo.boxes import corners, upright
 from ...raster.imagery.reading import BLANK
 
 PATCH_PX = 96
+MOST_LOG_SCALE = 0.2  # A patch is enlarged or reduced by up to about a fifth.
+INSET_PX = 2  # A box is learnt only if its centre lies this far inside the patch.
 IGNORED_SCALE = np.array([1, 1, 1.2, 1.4, 1])  # The ignored ground is a little longer and wider than its box.
 
 
@@ -33,12 +35,13 @@ def ignore_boxes(known: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def cut_patch(scene: Scene, centre: np.ndarray, rng: np.random.Generator) -> Scene:
     """A patch around `centre` at the detector's resolution: turned, mirrored and a little rescaled."""
-    turn, scale = rng.uniform(0, 2 * np.pi), np.exp(rng.uniform(-0.2, 0.2)) / scene.zoom
+    turn = rng.uniform(0, 2 * np.pi)
+    scale = np.exp(rng.uniform(-MOST_LOG_SCALE, MOST_LOG_SCALE)) / scene.zoom
     mirror = rng.choice([-1, 1])
     cos, sin = np.cos(turn), np.sin(turn)
     linear = scale * np.array([[cos, -sin], [sin, cos]]) @ np.diag([1, mirror])
     shift = PATCH_PX / 2 - linear @ centre
-    matrix = np.column_stack([linear, shift + linear.sum(axis=1) / 2 - 0.5])  # OpenCV counts centres
+    matrix = np.column_stack([linear, shift + linear.sum(axis=1) / 2 - 0.5])  # OpenCV uses pixel centres.
     size = (PATCH_PX, PATCH_PX)
     pixels = cv2.warpAffine(scene.pixels, matrix, size, borderValue=(BLANK,) * 3)
     known = cv2.warpAffine(scene.known.view(np.uint8), matrix, size, flags=cv2.INTER_NEAREST)
@@ -46,7 +49,7 @@ def cut_patch(scene: Scene, centre: np.ndarray, rng: np.random.Generator) -> Sce
     centres = scene.boxes[:, :2] @ linear.T + shift
     offset = np.abs(centres - PATCH_PX / 2).max(axis=1, initial=0) - PATCH_PX / 2
     boxes = np.column_stack([centres, scene.boxes[:, 2:4] * scale, mirror * scene.boxes[:, 4] + turn])
-    whole = offset < -2
+    whole = offset < -INSET_PX
     cut_off = ~whole & (offset < boxes[:, 2])
     return Scene(pixels, ignore_boxes(known, boxes[cut_off]), upright(boxes[whole]), scene.classes[whole])
 

@@ -1,5 +1,6 @@
-"""Drawn cars in real scenes. Soft labels hold only the cars that the teacher could see, and drawn ones keep
-the hard kinds in view.
+"""Drawn cars, added to real scenes.
+
+Soft labels hold only the cars that the detector already finds. Drawn cars give it examples of the rest.
 """
 
 import cv2

@@ -29,17 +29,15 @@ def train_detector(params: TrainDetector, workspace: Workspace) -> TrainDetector
     torch.manual_seed(params.seed)
     aoi = AreaOfInterest(params.area, params.extent)
     with stage(0, 0.05):
-        imagery = visible(
-            ImageryInput(params.imagery, params.bands, aoi, workspace.scratch).open(), "The detector"
-        )
+        imagery = ImageryInput(params.imagery, params.bands, aoi, workspace.scratch).open()
+        imagery = visible(imagery, "The detector")
         labels = read_user_labels(params.labels, params.class_field, imagery.grid)
         target = choose_target(labels, start, len(imagery.names) == 3, params.object_size, params.resolution)
         region, checked = imagery.region(aoi, target.resolution_m), None
         if params.labels and not region.holds(labels.centres).any():
             raise no_overlap(params.labels, "the area" if params.area else imagery)
-        if (
-            params.labels and params.area
-        ):  # The area then says what was checked, and all the extent is learnt.
+        if params.labels and params.area:
+            # The area is then the ground that the user checked, and training uses the whole extent.
             region, checked = imagery.region(replace(aoi, area=None), target.resolution_m), region
         elif params.labels and target.meaning is Meaning.OWN and not target.is_known_to(start):
             raise InputError(
@@ -57,12 +55,13 @@ def train_detector(params: TrainDetector, workspace: Workspace) -> TrainDetector
             "No round beat the first detector on the held-out ground, so that is the one that is saved."
             + ("" if params.area else " Give the `area` that you checked, so that a gain can be measured.")
         )
-    first, best = loop.rounds[0], loop.rounds[chosen]
+    best = loop.rounds[chosen]
     best.model.save(params.output, workspace.provenance)
     if params.report:
         write_detector_report(params.report, dataset, loop.rounds, chosen, workspace.provenance)
 
     result: TrainDetector.Result = {"cars": best.count, "round": chosen}
+    place_f1, class_f1 = best.scores.f1
     if dataset.has_truth:
-        return result | {"f1": best.f1[0], "class_f1": best.f1[1], "start_f1": first.f1[0]}
-    return result | {"f1": None, "class_f1": None, "start_f1": None, "agreement": best.f1[0]}
+        return result | {"f1": place_f1, "class_f1": class_f1, "start_f1": loop.rounds[0].scores.f1[0]}
+    return result | {"f1": None, "class_f1": None, "start_f1": None, "agreement": place_f1}

@@ -15,8 +15,8 @@ from ...vector.reading import read_batches
 from ..architecture import Meaning
 from ..placing import given_boxes
 
-# These stand in place of a class index. The first means that the user gave no class. The second means that
-# the user corrected only one of a car's colour and subtype, so its subtype is not the one that it seems.
+# These stand in place of a class index. UNKNOWN means that the user gave no class. NOT_AS_IT_LOOKS means that
+# they corrected only one of a car's colour and subtype, so its subtype is the opposite of the colour rule's.
 UNKNOWN, NOT_AS_IT_LOOKS = -1, -2
 
 

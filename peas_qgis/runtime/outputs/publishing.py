@@ -18,11 +18,8 @@ def publish(draft: Path, target: Target) -> str:
     try:
         return _put(draft, target)
     except (OSError, InputError) as error:
-        cause = (
-            "was edited during the run"
-            if isinstance(error, InputError)
-            else "is in use or cannot be replaced"
-        )
+        is_edited = isinstance(error, InputError)
+        cause = "was edited during the run" if is_edited else "is in use or cannot be replaced"
         where = _put(draft, replace(target, path=_free_name(target.path)))
         log.warning(f"{target.path} {cause}, so it was left as it is. The result is in {where}.")
         return where
@@ -44,7 +41,7 @@ def _put(draft: Path, target: Target) -> str:
 
 
 def _move(draft: Path, target: Target) -> None:
-    """All that can be refused comes first, so that the draft is still there to be put elsewhere."""
+    """The steps that may fail come before the move, so that the draft can still be put elsewhere."""
     target.probe_files()
     for file in target.stale_files:
         file.unlink(missing_ok=True)
@@ -89,7 +86,7 @@ def _merge(draft: Path, target: Target) -> None:
             with open_tables(merged) as copy:
                 for table, note in notes.items():
                     copy.restore_notes(table, note)
-            if live.version() == version:  # or else someone saved an edit meanwhile
+            if live.version() == version:  # If not, an edit was saved meanwhile, so start again.
                 break
         with open_tables(merged) as copy:
             copy.copy_to(live)

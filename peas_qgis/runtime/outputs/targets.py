@@ -51,18 +51,21 @@ class Target:
         """Raise PermissionError if a file that the output replaces is open, as Windows does not allow."""
         style = [self.path.with_suffix(".qml")] if self.parameter.styled else []
         for file in filter(Path.exists, [self.path, *style, *self.stale_files]):
-            file.replace(file)  # changes nothing
+            file.replace(file)  # Renaming a file to its own name changes nothing, but needs the same access.
 
     def refusal(self, cause: str, remedy: str = "") -> InputError:
         elsewhere = f"give `{self.parameter.name}` another path"
         if self.table:
             elsewhere += f" or another table, as in {self.path.name}|layername={self.table}_2"
-        way_on = f"{remedy}, or {elsewhere}" if remedy else f"Please {elsewhere}"
-        return InputError(f"{cause}. {way_on}.")
+        advice = f"{remedy}, or {elsewhere}" if remedy else f"Please {elsewhere}"
+        return InputError(f"{cause}. {advice}.")
 
 
 def choose_targets(tool: Tool, values: dict[str, Any]) -> dict[str, Target]:
-    """The place of each wanted output. An input in an output's GeoPackage gets its layer named."""
+    """The place of each wanted output.
+
+    If an input is in the same GeoPackage as an output, its entry in `values` may be given a layer's name.
+    """
     targets: dict[str, Target] = {}
     for parameter in (parameter for parameter in tool.outputs if values[parameter.name]):
         target = _place(parameter, Source.parse(values[parameter.name]))
@@ -77,10 +80,7 @@ def choose_targets(tool: Tool, values: dict[str, Any]) -> dict[str, Target]:
 
 def check_outputs(tool: Tool, paths: dict[str, str]) -> None:
     """Refuse these outputs as a run would, for a chain that must know before its first step."""
-    for parameter in (parameter for parameter in tool.outputs if parameter.name in paths):
-        target = _place(parameter, Source.parse(paths[parameter.name]))
-        refuse_edited(target)
-        _refuse_locked(target)
+    choose_targets(tool, {parameter.name: paths.get(parameter.name) for parameter in tool.parameters})
 
 
 def refuse_edited(target: Target) -> None:
@@ -137,10 +137,9 @@ def _refuse_shared_ground(target: Target) -> None:
     ground = scanned_table(target.table).casefold()
     with open_tables(target.path) as tables:
         for table in tables.layers() if tables.exists(ground) else []:
-            is_rival = (
-                scanned_table(table).casefold() == ground and table.casefold() != target.table.casefold()
-            )
-            if is_rival and tables.parameters(table) == tables.parameters(ground):
+            is_other = table.casefold() != target.table.casefold()
+            shares_ground = is_other and scanned_table(table).casefold() == ground
+            if shares_ground and tables.parameters(table) == tables.parameters(ground):
                 raise target.refusal(f"The layer '{ground}' in {target.path} goes with '{table}'")
 
 
