@@ -4,16 +4,12 @@ import json
 import lzma
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from files import pixels
+from files import ROOT, STORED, pixels
 
 import peas_qgis as peas
-
-ROOT = Path(__file__).parents[2]
-STORED = Path(__file__).with_name("stored")
 
 
 def run(*command, **options):

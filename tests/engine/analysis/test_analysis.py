@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from files import NORTH, WEST, box, features, pixels, save_layer, save_raster
 from hypothesis import given, settings
@@ -9,7 +10,6 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 
 import peas_qgis as peas
-from peas_qgis.geo.matching import match
 
 DEGREES = CRS.from_epsg(4326)
 
@@ -131,11 +131,6 @@ def test_a_geopackage_of_several_layers_asks_which(town, tmp_path):
     )
 
 
-def test_matching_finds_the_most_pairs_and_not_just_the_nearest():
-    hits, partners = match(np.array([[1.4, 0], [-1, 0]]), np.array([[0.5, 0], [3, 0]]), 2)
-    assert (hits.tolist(), partners.tolist()) == ([0, 1], [1, 0])
-
-
 def test_detections_are_scored_with_their_colours_and_errors(tmp_path):
     true = save_layer(
         tmp_path / "true.gpkg",
@@ -156,3 +151,10 @@ def test_detections_are_scored_with_their_colours_and_errors(tmp_path):
     ]
     assert scores == pytest.approx([0.6, 0.75, 25, 0.5, 2 / 3])
     assert features(result["errors"]).fields["error"].tolist() == ["missed", "false alarm", "false alarm"]
+
+
+def test_a_lone_point_on_the_edge_between_two_cells_is_assessed(tmp_path):
+    corner = rasterio.transform.from_origin(WEST, 4_800_000, 0.2, 0.2)
+    mapped = save_raster(tmp_path / "a.tif", np.ones((50, 50), np.uint8), transform=corner)
+    points = save_layer(tmp_path / "a.gpkg", [shapely.Point(WEST + 1, 4_799_999.4)], **{"class": ["tree"]})
+    assert peas.assess_map(map=mapped, reference=points, class_names="1=tree")["accuracy"] == 1

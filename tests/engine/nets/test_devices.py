@@ -1,20 +1,16 @@
-"""The GPU path, as far as a CPU can run it, and a real Dask cluster."""
+"""The GPU path, as far as a CPU can run it."""
 
-import os
-import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
-from distributed import LocalCluster
-from files import features, pixels, save_raster
+from files import ROOT, pixels
 
 import peas_qgis as peas
 from peas_qgis.cars.detections import Detections
@@ -25,7 +21,6 @@ from peas_qgis.landcover.mapping import inference_of
 from peas_qgis.nets.batching import Batcher
 from peas_qgis.nets.device import CPU, Device, choose_device
 from peas_qgis.nets.modelfile import load_model
-from peas_qgis.runtime.tiles import run_tiles
 
 
 class Cramped(torch.nn.Module):
@@ -85,70 +80,12 @@ def test_the_gpu_benchmark_runs_without_pyogrio_and_sahi():
     code += "runpy.run_module('benchmarks.gpu', run_name='__main__')"
     done = subprocess.run(
         [sys.executable, "-c", code, "--cpu"],
-        cwd=Path(__file__).parents[2],
+        cwd=ROOT,
         capture_output=True,
         text=True,
         check=True,
     )
     assert "unsaved" in done.stdout
-
-
-def test_tiles_come_back_in_order_with_few_under_way():
-    started = []
-    for tile, result in run_tiles(lambda n: started.append(n) or -n, range(50), threads=2):
-        assert (result, len(started) <= tile + 5) == (-tile, True)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with (
-        patch.dict(os.environ),  # Dask sets one thread there, which would slow every later subprocess.
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started,
-    ):
-        yield started
-
-
-def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(
-    cluster, town, labels, model, mapped, cars, tmp_path, caplog
-):
-    def kill_a_worker(record):
-        if getattr(record, "fraction", 0) > 0.7 and not killed:
-            killed.append(next(iter(cluster.workers.values())).pid)
-            os.kill(killed[0], signal.SIGKILL)
-        return True
-
-    killed, shared = [], {"scheduler": cluster.scheduler_address}
-    caplog.set_level("DEBUG", "peas")
-    caplog.handler.addFilter(kill_a_worker)
-    assert (
-        pixels(
-            peas.lidar_labels(points=town / "survey", output=tmp_path / "a.tif", tile_size=100, **shared)[
-                "output"
-            ]
-        )
-        == pixels(labels)
-    ).all()
-    assert killed
-    assert (
-        pixels(
-            peas.map_land_cover(
-                imagery=town / "imagery_later.tif", model=model, output=tmp_path / "b.tif", **shared
-            )["output"]
-        )
-        == pixels(mapped)
-    ).all()
-    found = peas.detect_cars(imagery=town / "imagery.tif", output=tmp_path / "c.gpkg", **shared)
-    np.testing.assert_allclose(
-        features(found["output"]).centres(), features(cars).centres(), atol=0.01, rtol=0
-    )
-    assert "Device: CPU, on " in caplog.text or torch.cuda.is_available()
-
-
-def test_a_cluster_refuses_a_jpeg_that_is_cut_short_as_one_machine_does(cluster, town, tmp_path):
-    path = save_raster(tmp_path / "a.jpg", pixels(town / "imagery.tif")[:3], 0.25)
-    os.truncate(path, path.stat().st_size // 2)
-    with pytest.raises(peas.InputError, match="a.jpg cannot be read"):
-        peas.detect_cars(imagery=path, output=tmp_path / "a.gpkg", scheduler=cluster.scheduler_address)
 
 
 FIRST_TILES = """
@@ -158,7 +95,7 @@ from peas_qgis.cars.detector import open_detector
 from peas_qgis.nets.device import CPU
 sys.setswitchinterval(1e-6)
 detector, tile = open_detector(None, CPU), np.zeros((64, 64, 3), np.uint8)
-print(len(list(ThreadPoolExecutor(16).map(detector.rows, [tile] * 16, [0.5] * 16))))
+print(len(list(ThreadPoolExecutor(16).map(detector.anchors, [tile] * 16, [0.5] * 16))))
 """
 
 

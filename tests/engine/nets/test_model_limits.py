@@ -1,6 +1,7 @@
-"""Sizes that a model or its labels ask for have limits, which are checked before any work."""
+"""A model that is damaged, unknown or too large is refused before any work, and so are too many classes."""
 
 import lzma
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from files import STORED, pixels, save_raster
 
 import peas_qgis as peas
-from peas_qgis.cars.detector import load_detector_model
+from peas_qgis.cars.detector import SHIPPED, load_detector_model
 from peas_qgis.cars.yolo import restore_network
 from peas_qgis.landcover.architecture import LandCoverArchitecture
 from peas_qgis.landcover.training.blocks import Blocks
@@ -86,3 +87,32 @@ def test_as_many_classes_as_are_allowed_can_be_cleaned(tmp_path):
     blocks.store(0, np.random.default_rng(0).integers(99, 102, (32, 32, 3), np.uint8), labels)
     clean_labels(blocks, lambda _: np.eye(MOST_CLASSES, dtype=np.float32)[np.full((32, 32), -1)])
     assert (blocks.load(0)[1] == MOST_CLASSES - 1).all()
+
+
+@pytest.mark.parametrize(
+    ("harm", "cause"),
+    [
+        (lambda content: content[:5000], "is damaged"),
+        (lambda content: content[:-9] + b"different", "is damaged"),
+        (lambda content: content.replace(b'\\"format\\": 1', b'\\"format\\": 9'), "newer version"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused_saying_which(town, tmp_path, harm, cause):
+    (tmp_path / "m.peas").write_bytes(harm(SHIPPED.read_bytes()))
+    with pytest.raises(peas.InputError, match=cause):
+        peas.detect_cars(imagery=town / "imagery.tif", model=tmp_path / "m.peas", output=tmp_path / "a.gpkg")
+
+
+def test_a_model_for_another_task_is_refused(town, tmp_path):
+    with pytest.raises(peas.InputError, match="is a car detector model"):
+        peas.map_land_cover(imagery=town / "imagery.tif", model=SHIPPED, output=tmp_path / "a.tif")
+
+
+def test_a_network_that_this_version_does_not_know_is_refused_by_name(stored, tmp_path):
+    architecture = copy(stored.architecture)
+    vars(architecture)["network"] = "transformer"  # as a later version might write it
+    replace(stored, architecture=architecture).save(tmp_path / "m.peas", {})
+    with pytest.raises(peas.InputError, match="does not know, 'transformer'. Update PEAS"):
+        peas.map_land_cover(
+            imagery=STORED / "imagery.tif", model=tmp_path / "m.peas", output=tmp_path / "a.tif"
+        )

@@ -9,6 +9,7 @@ import sys
 from files import pixels
 
 import peas_qgis as peas
+from peas_qgis.cars.detector import load_detector_model
 from peas_qgis.landcover.training import encoder
 from peas_qgis.runtime.folders import cache_folder, clear_abandoned, scratch_folder
 
@@ -45,12 +46,17 @@ def test_a_run_with_a_copy_of_the_cache_leaves_a_live_scratch_folder(tmp_path, m
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
-def test_a_network_whose_weights_were_silently_damaged_is_converted_again(town, tmp_path):
+def test_a_network_whose_weights_were_silently_damaged_is_converted_again(town, cars, tmp_path):
+    (tmp_path / "networks").mkdir()
+    for file in cache_folder("networks").glob(f"*-{load_detector_model(None).digest}.*"):
+        shutil.copy(file, tmp_path / "networks")  # The scan for `cars` has converted it already.
     arguments = "detect-cars", "--imagery", town / "imagery.tif", "--output", tmp_path / "a.gpkg"
     first = run(tmp_path, *arguments)
-    (weights,) = tmp_path.glob("networks/*.bin")
-    content = weights.read_bytes()
-    weights.write_bytes(bytes(len(content) // 2) + content[len(content) // 2 :])
+    stored = list(tmp_path.glob("networks/*.bin"))
+    assert stored
+    for weights in stored:
+        content = weights.read_bytes()
+        weights.write_bytes(bytes(len(content) // 2) + content[len(content) // 2 :])
     assert run(tmp_path, *arguments) == first
 
 

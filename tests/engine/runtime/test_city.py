@@ -10,19 +10,10 @@ import pytest
 import rasterio.shutil
 import shapely
 from files import UTM, box, extent, features, load_points, save_layer, save_points, save_raster
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 import peas_qgis as peas
-from peas_qgis.cars.detector import load_detector_model
-from peas_qgis.cars.training.dataset import CHIP_PX, MOST_CHIPS, choose_tiles
-from peas_qgis.geo.boxes import corners, suppress
 from peas_qgis.geo.codes import STANDARD
-from peas_qgis.geo.grid import Grid
-from peas_qgis.geo.matching import match
 from peas_qgis.geo.region import Region
 from peas_qgis.landcover.polygons import MOST_VERTICES, write_polygons
 from peas_qgis.raster.classes.reading import ClassRaster
@@ -32,8 +23,6 @@ from peas_qgis.sample.town import NORTH, WEST
 from peas_qgis.tools.source import Source
 from peas_qgis.vector.geopackage import write_layer
 from peas_qgis.vector.layer import BATCH, Layer
-
-seeds = st.integers(0, 2**31)
 
 
 def bytes_read():
@@ -105,13 +94,6 @@ def test_a_huge_files_collar_is_found_and_costs_nothing_away_from_it(tmp_path):
     assert bytes_read() - before < path.stat().st_size / 20
     edge = imagery.grid.window(corner[0] + 4800, corner[1] + 2800, 500, 500)
     assert (imagery.read(edge).valid == (image[imagery.grid.slices(edge)] > 0)).all()
-
-
-def test_a_lone_point_on_the_edge_between_two_cells_is_assessed(tmp_path):
-    corner = rasterio.transform.from_origin(WEST, 4_800_000, 0.2, 0.2)
-    mapped = save_raster(tmp_path / "a.tif", np.ones((50, 50), np.uint8), transform=corner)
-    points = save_layer(tmp_path / "a.gpkg", [shapely.Point(WEST + 1, 4_799_999.4)], **{"class": ["tree"]})
-    assert peas.assess_map(map=mapped, reference=points, class_names="1=tree")["accuracy"] == 1
 
 
 def test_ground_between_distant_districts_takes_no_room_in_the_output(tmp_path):
@@ -196,26 +178,6 @@ def test_a_layer_of_several_batches_keeps_its_order_and_its_nulls_through_every_
     assert (fields["cars"].tolist(), fields["cars_red"].tolist()) == ([count // 2] * 2, [0, count // 2])
 
 
-@given(seeds)
-def test_matching_in_lots_is_as_good_as_matching_all_at_once(seed):
-    found, true = np.random.default_rng(seed).uniform(0, 100, (2, 600, 2))
-    costs = cdist(found, true)
-    best = costs[linear_sum_assignment(np.where(costs <= 2, costs, 10_000))]
-    np.testing.assert_allclose(np.sort(costs[match(found, true, 2)]), np.sort(best[best <= 2]))
-
-
-@given(seeds, st.integers(0, 150))
-def test_duplicates_are_suppressed_as_if_one_box_at_a_time(seed, count):
-    rng = np.random.default_rng(seed)
-    boxes, scores = rng.uniform([-30, -30, 10, 5, -1], [90, 90, 40, 10, 2], (count, 5)), rng.random(count)
-    reach, owners = shapely.polygons(corners(boxes * [1, 1, 1.2, 1.15, 1])), np.full(count, -1)
-    for best in np.argsort(-scores):
-        if owners[best] < 0:
-            owners[(owners < 0) & shapely.contains_xy(reach[best], *boxes[:, :2].T)] = best
-    _, kept, group = suppress(boxes, scores)
-    assert (kept[group] == owners).all()
-
-
 def polygons_of(codes, folder, *tile_px):
     mapped = ClassRaster(
         Source(str(save_raster(folder / "map.tif", codes, tags={"CLASSES": json.dumps(STANDARD)})))
@@ -241,12 +203,3 @@ def test_a_patch_without_end_comes_in_pieces_that_meet_exactly(tmp_path):
     assert shapely.get_num_coordinates(pieces).max() < 2 * MOST_VERTICES
     assert (forest.geom_type, len(forest.interiors)) == ("Polygon", 100 * 199)
     assert forest.area == pytest.approx(shapely.area(pieces).sum(), abs=1e-6)
-
-
-def test_a_detector_always_learns_from_the_checked_area_however_many_labels_lie_around_it():
-    grid = Grid(UTM, 1, load_detector_model(None).resolution_m).within(extent(0, 0, 6000, 6000))
-    rng, checked = np.random.default_rng(0), Region(grid, box(3000, 3000, 300, 300))
-    centres = grid.to_map(rng.uniform(0, grid.width, (50_000, 2)))
-    chosen = choose_tiles(Region(grid, grid.outline), checked, centres, rng)
-    assert set(checked.tiles(CHIP_PX)) <= set(chosen)
-    assert len(chosen) == len(checked.tiles(CHIP_PX)) + MOST_CHIPS

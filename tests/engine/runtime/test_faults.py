@@ -2,19 +2,21 @@
 
 import json
 import os
+import pty
+import re
 import resource
 import signal
 import sqlite3
 import subprocess
 import sys
+import termios
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
-from files import box, features, pixels, save_layer
+from files import box, extent, features, pixels, save_layer
 
 import peas_qgis as peas
-from peas_qgis.cars.detector import SHIPPED
 from peas_qgis.tools.source import Source
 from peas_qgis.vector.reading import layer_names
 
@@ -31,12 +33,30 @@ def run(*arguments, limit=None):
 
 
 def test_the_command_prints_one_json_object_and_its_progress_elsewhere(town, tmp_path):
-    done = run(
-        "detect-cars", "--imagery", town / "imagery.tif", "--output", tmp_path / "new folder" / "a.gpkg"
-    )
+    output = tmp_path / "new folder" / "a.gpkg"
+    done = run("detect-cars", "--imagery", town / "imagery.tif", "--tile-size", 300, "--output", output)
     assert json.loads(done.stdout)["cars"] > 100
     assert "Device: " in done.stderr
-    assert "100%" in done.stderr
+    progress = [line for line in done.stderr.splitlines() if "%" in line]
+    assert progress == [f"{percent}%" for percent in range(10, 101, 10)]
+
+
+def test_on_a_terminal_the_command_shows_a_bar_with_the_time_left(town, tmp_path):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    arguments = "--imagery", town / "imagery.tif", "--tile-size", 300, "--output", tmp_path / "a.gpkg"
+    with subprocess.Popen(
+        command("detect-cars", *arguments), stdout=subprocess.PIPE, stderr=terminal
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # which is how Linux says that the command has closed its terminal
+            while more := os.read(screen, 4096):
+                shown += more
+        assert json.load(process.stdout)["cars"] > 100
+    os.close(screen)
+    assert re.search(rb"\r *[1-9]\d*% .+ \d\d:\d\d gone, \d\d:\d\d left", shown)
+    assert not re.search(rb"%\r?\n", shown)
 
 
 def test_an_extent_may_start_with_a_minus_sign(town, tmp_path):
@@ -138,28 +158,9 @@ def test_an_open_geopackage_keeps_its_other_layers_and_their_edits(town, tmp_pat
     assert results[1]["output"] == f"{city}|layername=peas_cars"
 
 
-@pytest.mark.parametrize(
-    ("harm", "cause"),
-    [
-        (lambda content: content[:5000], "is damaged"),
-        (lambda content: content[:-9] + b"different", "is damaged"),
-        (lambda content: content.replace(b'\\"format\\": 1', b'\\"format\\": 9'), "newer version"),
-    ],
-)
-def test_a_damaged_or_newer_model_is_refused_saying_which(town, tmp_path, harm, cause):
-    (tmp_path / "m.peas").write_bytes(harm(SHIPPED.read_bytes()))
-    with pytest.raises(peas.InputError, match=cause):
-        peas.detect_cars(imagery=town / "imagery.tif", model=tmp_path / "m.peas", output=tmp_path / "a.gpkg")
-
-
 def test_a_map_is_not_taken_for_imagery(labels, tmp_path):
     with pytest.raises(peas.InputError, match="is a map of classes. Give `imagery`"):
         peas.train_land_cover(imagery=labels, labels=labels, output=tmp_path / "m.peas")
-
-
-def test_a_model_for_another_task_is_refused(town, tmp_path):
-    with pytest.raises(peas.InputError, match="is a car detector model"):
-        peas.map_land_cover(imagery=town / "imagery.tif", model=SHIPPED, output=tmp_path / "a.tif")
 
 
 def test_the_worker_ends_when_its_input_closes_even_during_a_job(town, labels, tmp_path):
@@ -189,13 +190,13 @@ def watch(event, arguments):
         raise SystemExit(seen.append(event))
 sys.addaudithook(watch)
 import peas_qgis as peas
-town, out = sys.argv[1:]
-peas.lidar_labels(points=town + "/survey", output=out + "/l.tif")
+town, out, extent = sys.argv[1:]
+peas.lidar_labels(points=town + "/survey", extent=extent, output=out + "/l.tif")
 assert "torch" not in sys.modules
 image = town + "/imagery.tif"
 peas.train_land_cover(imagery=image, labels=out + "/l.tif", encoder="none",
-    steps=1, buffer=0, batch_size=2, output=out + "/m.peas", report=out + "/r.html")
-peas.map_land_cover(imagery=image, model=out + "/m.peas", output=out + "/m.tif")
+    extent=extent, steps=1, buffer=0, batch_size=2, output=out + "/m.peas", report=out + "/r.html")
+peas.map_land_cover(imagery=image, model=out + "/m.peas", extent=extent, output=out + "/m.tif")
 peas.detect_cars(imagery=image, output=out + "/c.gpkg")
 print(json.dumps(seen))
 """
@@ -205,14 +206,13 @@ def test_a_whole_run_opens_no_connection_and_writes_only_its_outputs_and_our_cac
     places = {name: tmp_path / name for name in ("HOME", "TMPDIR", "PEAS_CACHE", "work", "out")}
     for place in places.values():
         place.mkdir()
-    # Without CI in it, which makes some libraries keep quiet.
+    inherited = "PATH", "NUMBA_CACHE_DIR", "OMP_NUM_THREADS"  # and not CI, which keeps some libraries quiet
     environment = {
-        "PATH": os.environ["PATH"],
-        "NUMBA_CACHE_DIR": os.environ["NUMBA_CACHE_DIR"],
+        **{name: os.environ[name] for name in inherited if name in os.environ},
         **{name: str(places[name]) for name in ("HOME", "TMPDIR", "PEAS_CACHE")},
     }
     done = subprocess.run(
-        [sys.executable, "-c", WATCHED, town, places["out"]],
+        [sys.executable, "-c", WATCHED, town, places["out"], ",".join(map(str, extent(0, 0, 200, 200)))],
         env=environment,
         cwd=places["work"],
         capture_output=True,

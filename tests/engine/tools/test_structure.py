@@ -3,6 +3,7 @@
 import ast
 import configparser
 import inspect
+import os
 import subprocess
 import sys
 import zipfile
@@ -53,6 +54,23 @@ def test_what_is_generated_from_the_catalogue_is_up_to_date(script, path):
     command = [sys.executable, ROOT / f"scripts/build_{script}.py"]
     text = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert text == (ROOT / path).read_text(), "run `make reference`"
+
+
+USES = """\
+import peas_qgis
+peas_qgis.detect_cars(imagery="a.tif", threshold=0.5, output="a.gpkg")["cars"] + 1
+peas_qgis.detect_cars(imagery="a.tif", treshold=0.5, output="a.gpkg")
+peas_qgis.detect_cars(imagery="a.tif", output="a.gpkg")["lorries"]
+"""
+
+
+def test_mypy_accepts_a_right_call_and_catches_a_misspelt_parameter_or_result():
+    command = [sys.executable, "-m", "mypy", "--config-file=", "--cache-dir", os.devnull, "-c", USES]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    parameter, key = (line for line in done.stdout.splitlines() if ": error: " in line)
+    assert parameter.startswith('<string>:3: error: Unexpected keyword argument "treshold"')
+    assert key.startswith("<string>:4: error: ")
+    assert 'has no key "lorries"' in key
 
 
 def test_the_zip_meets_the_plugin_repositorys_rules():
