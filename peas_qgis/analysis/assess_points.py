@@ -22,6 +22,9 @@ from .sampled_ground import STRAY_SHARE, sampled_strata
 from .sampling import read_design
 from .strata import NEAR, STRATA, Strata, transitions_of
 
+# Twenty random points miss this share of the ground in about 1 sample of 100.
+MOST_UNSAMPLED_SHARE = 0.2
+
 
 @dataclass(frozen=True)
 class AreaEstimates:
@@ -63,7 +66,7 @@ def assess_points(
     if named_sampled.names != named.names:
         raise InputError(f"{sampled} and {mapped} have different classes. Check `sampled_map`.")
     strata, cells = sampled_strata(sampled, wanted, design, points)
-    return _estimate(named, strata, cells, named_sampled.merging, points, true)
+    return _estimate(named, strata, cells, named_sampled.merging, points, true, is_ours=design is not None)
 
 
 def _estimate(
@@ -73,6 +76,7 @@ def _estimate(
     merging: np.ndarray,
     points: Layer,
     true: np.ndarray,
+    is_ours: bool,
 ) -> tuple[Accuracy, AreaEstimates]:
     """`strata` are those of the map on which the points were drawn, and have these `cells`.
 
@@ -91,6 +95,12 @@ def _estimate(
     plain, weighted = confusion(said, true, NODATA)[known], confusion(said, true, NODATA, weights)[known]
     if not plain.any():
         raise no_overlap(mapped, points.name)
+    unsampled_share = areas_m2[stratum_points == 0].sum() / areas_m2.sum()
+    if unsampled_share > MOST_UNSAMPLED_SHARE and not is_ours:
+        raise InputError(
+            f"{unsampled_share:.0%} of the ground is in mapped classes where {points.name} has no labelled "
+            "point, so it is not a random sample. Leave `reference` empty, save a `sample`, and label that."
+        )
 
     stratum_classes = merging[np.arange(STRATA) % NEAR]
     sample = StratifiedSample(counts, areas_m2, stratum_classes)
@@ -102,7 +112,7 @@ def _estimate(
         assessed_m2=float(areas_m2.sum()),
         points=len(points),
         counted_points=int(counted.sum()),
-        warning=_warn_of_unsampled(areas_m2[stratum_points == 0].sum() / areas_m2.sum()),
+        warning=_warn_of_unsampled(unsampled_share),
     )
     return Accuracy(list(mapped.names.values()), plain, weighted), estimates
 

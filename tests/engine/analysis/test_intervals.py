@@ -206,3 +206,21 @@ def test_an_inventory_is_not_taken_for_a_sample(town, tmp_path):
     trees = save_layer(tmp_path / "trees.gpkg", points, **{"class": ["tree"] * len(points)})
     with pytest.raises(peas.InputError, match="inventory"):
         peas.assess_map(map=town / "truth.tif", reference=trees)
+
+
+def test_an_inventory_with_a_few_stumps_is_not_taken_for_a_sample(town, tmp_path):
+    truth = pixels(town / "truth.tif")[0]
+    rows, columns = np.argwhere(truth == 1)[::500].T
+    points = shapely.points(WEST + columns / 2 + 0.25, NORTH - rows / 2 - 0.25)
+    classes = ["other"] * 3 + ["tree"] * (len(points) - 3)
+    trees = save_layer(tmp_path / "trees.gpkg", points, **{"class": classes})
+    message = f"{np.mean(truth != 1):.0%} of the ground .* not a random sample.* save a `sample`"
+    with pytest.raises(peas.InputError, match=message):
+        peas.assess_map(map=town / "truth.tif", reference=trees)
+
+
+def test_our_own_sample_serves_even_if_the_largest_class_is_not_labelled_yet(town, tmp_path, caplog):
+    sample = labelled_sample(town, town / "truth.tif", tmp_path / "s.gpkg")
+    edit(sample, "UPDATE sample SET class = NULL WHERE class = 'other'")
+    assert peas.assess_map(map=town / "truth.tif", reference=sample)["accuracy"] == 1
+    assert "Label more points" in caplog.text
