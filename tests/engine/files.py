@@ -6,6 +6,7 @@ from pathlib import Path
 
 import laspy
 import numpy as np
+import psutil
 import pyproj
 import rasterio
 import shapely
@@ -30,6 +31,10 @@ def box(west, top, width, height):
 
 def extent(*rectangle):
     return box(*rectangle).bounds
+
+
+def bytes_read():
+    return psutil.Process().io_counters().read_chars
 
 
 def pixels(path):

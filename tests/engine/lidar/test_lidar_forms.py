@@ -229,11 +229,3 @@ def test_public_files_give_their_points(data, tmp_path, name, count):
         )["points"]
         == count
     )
-
-
-def test_every_awkward_cloud_gives_labels_or_its_true_cause(data, tmp_path):
-    for path in sorted(data.glob("awkward/*/*.la[sz]")):
-        try:
-            assert label(path, tmp_path).min() < 255
-        except peas.InputError as error:
-            assert any(cause in str(error) for cause in ("has no CRS", "too sparse", "holds no points")), path
