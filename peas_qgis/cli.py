@@ -62,9 +62,15 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _with_extent_attached(argv: list[str]) -> list[str]:
-    """argparse takes an extent that starts with a minus sign for an option, unless it follows an =."""
-    words = iter(argv)
-    return [f"--extent={next(words, '')}" if word == "--extent" else word for word in words]
+    """Join an extent's words to --extent=, since argparse would take a negative number for an option."""
+    words: list[str] = []
+    for word in argv:
+        is_option = word.startswith(("--", "-h"))
+        if words and words[-1].startswith("--extent") and not is_option:
+            words[-1] += f" {word}" if "=" in words[-1] else f"={word}"
+        else:
+            words.append(word)
+    return words
 
 
 def _dispatch(command: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,8 @@ from ..vector.reading import read_scanned
 def assess_detections(params: AssessDetections, workspace: Workspace) -> AssessDetections.Result:
     crs, unit_m = crs_for_cars(params.reference)
     true, found = read_cars(params.reference, crs), read_cars(params.detections, crs)
-    wanted = AreaOfInterest(params.area, params.extent).outline(crs, found.file_crs)
+    spanned = shapely.box(*true.centres.min(axis=0), *true.centres.max(axis=0))
+    wanted = AreaOfInterest(params.area, params.extent).outline(crs, found.file_crs, spanned)
     # Cars are matched before they are cut to the area, so that a pair astride its edge is not an error.
     hits, partners = match(found.centres, true.centres, params.distance / unit_m)
     counted, expected = np.ones(len(found), bool), np.ones(len(true), bool)

@@ -40,7 +40,7 @@ def map_change(params: MapChange, workspace: Workspace) -> MapChange.Result:
     shared = before.footprint(grid.crs) & after.footprint(grid.crs)
     if not shared.area:
         raise no_overlap(params.before, params.after)
-    wanted = AreaOfInterest(params.area, params.extent).outline(grid.crs, before.mosaic.files[0].crs)
+    wanted = AreaOfInterest(params.area, params.extent).outline(grid.crs, before.mosaic.files[0].crs, shared)
     region = choose_region(grid, shared, wanted, params.before)
     same_method = _same_method(before, after)
     # Classes and shift are judged on all the shared ground, so that adjoining extents get the same.

@@ -35,15 +35,15 @@ def height_labels(params: HeightLabels, workspace: Workspace) -> LabelledAreas:
     aoi = AreaOfInterest(params.area, params.extent)
     mosaic = Mosaic(list_files([params.height]), "height")
     surface = Elevations(mosaic, "height", params.height_unit, params.height_band)
-    own, footprint = surface.mosaic.grid, surface.mosaic.footprint
-    grid = Grid(own.crs, own.unit_m, params.resolution / own.unit_m).within(own.bounds)
-    region = choose_region(grid, footprint, surface.mosaic.wanted(aoi), params.height)
-    if coarse := surface.mosaic.coarser_than(COARSEST_M, region.outline):
+    own, footprint, wanted = mosaic.grid, mosaic.footprint, mosaic.wanted(aoi)
+    if coarse := mosaic.coarser_than(COARSEST_M, wanted):
         file, cell_m = coarse
         raise InputError(
             f"{file.path} has cells of {cell_m:.3g} m, too coarse to show a tree. "
             f"Use a `height` of {COARSEST_M} m or finer, or leave that ground out with `area`."
         )
+    grid = Grid(own.crs, own.unit_m, params.resolution / own.unit_m).within(own.bounds)
+    region = choose_region(grid, footprint, wanted, params.height)
     imagery = terrain = None
     if params.imagery:
         imagery = _with_rule_bands(

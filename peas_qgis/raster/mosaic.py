@@ -58,16 +58,19 @@ class Mosaic:
 
     def wanted(self, aoi: AreaOfInterest) -> shapely.Geometry | None:
         """The outline of an area of interest, in the CRS of this grid."""
-        return aoi.outline(self.grid.crs, self.files[0].crs)
+        return aoi.outline(self.grid.crs, self.files[0].crs, self.footprint)
 
     def cell_m_of(self, file: RasterFile) -> float:
         return self._cell_m_by_path[file.path]
 
-    def coarser_than(self, cell_m: float, outline: shapely.Geometry) -> tuple[RasterFile, float] | None:
-        """A file with larger cells, and their size, if nothing finer shows its part of `outline`."""
+    def coarser_than(self, cell_m: float, wanted: shapely.Geometry | None) -> tuple[RasterFile, float] | None:
+        """A file with larger cells, and their size, if nothing finer shows its part of the wanted ground."""
         outlines, is_coarse = self._index.geometries, self._cells_m > cell_m
         if not is_coarse.any():
             return None
+        if is_coarse.all():  # No outlines are compared, since that of a world map folds over in a UTM zone.
+            return self.files[0], float(self._cells_m[0])
+        outline = self.footprint if wanted is None else wanted
         left_over = outline - shapely.union_all(outlines[~is_coarse])
         for index in np.flatnonzero(is_coarse):
             # A rim less than a cell wide is only the rounding of the file's corners.

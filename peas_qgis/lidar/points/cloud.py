@@ -138,12 +138,11 @@ def open_cloud(
     name, first = str(sources[0]), files[0]
     crs, unit_m = working_crs(first.crs, first.first.x, first.first.y)
     lattice = Grid(crs, unit_m, 1 / unit_m)
-    wanted = aoi.outline(crs, first.crs)
+    outlines = [f.outline and reproject_outline(f.outline, f.crs, crs) for f in files] if aoi else []
+    wanted = aoi.outline(crs, first.crs, shapely.GeometryCollection(outlines))
     if wanted is not None:
         near = wanted.buffer(CONTEXT_M / unit_m)
-        files = [
-            f for f in files if not f.outline or near.intersects(reproject_outline(f.outline, f.crs, crs))
-        ]
+        files = [file for file, box in zip(files, outlines, strict=True) if not box or near.intersects(box)]
         if not files:
             raise no_overlap(name, "the area or extent")
     if colours and not any(file.coloured for file in files):

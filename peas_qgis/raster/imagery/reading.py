@@ -67,16 +67,15 @@ class Imagery:
         self, aoi: AreaOfInterest, resolution_m: float, coarsest_ratio: float = COARSEST_RATIO
     ) -> Region:
         """The ground of interest. None of it may be shown only in cells too coarse for the work."""
-        mosaic, coarsest_m = self.mosaic, coarsest_ratio * resolution_m
-        region = choose_region(self.grid.at(resolution_m), mosaic.footprint, mosaic.wanted(aoi), self)
-        if coarse := mosaic.coarser_than(coarsest_m, region.outline):
+        wanted, coarsest_m = self.mosaic.wanted(aoi), coarsest_ratio * resolution_m
+        if coarse := self.mosaic.coarser_than(coarsest_m, wanted):
             file, cell_m = coarse
             raise InputError(
                 f"{file} has cells of {cell_m:.3g} m, too coarse for a model that works at "
                 f"{resolution_m:g} m. Use `imagery` of {coarsest_m:.2g} m or finer, or leave that ground "
                 "out with `area`."
             )
-        return region
+        return choose_region(self.grid.at(resolution_m), self.mosaic.footprint, wanted, self)
 
     def read(self, grid: Grid) -> Image:
         """The imagery on any grid. A cell's value does not depend on the window that holds it."""

@@ -61,8 +61,13 @@ CAUSES = {
         "rasterio/rotated.tif",
     ],
     "holds no points": ["pdal/no-points.las"],
-    "too coarse": ["rasterio/RGBA.uint16.tif", "rasterio/all-nodata.tif", "rasterio/test_esri_wkt.tif"],
-    "would take .* cells": ["rasterio/rgb-byte-tenth.tif", "rasterio/world.rgb.tif"],
+    "too coarse": [
+        "rasterio/RGBA.uint16.tif",
+        "rasterio/all-nodata.tif",
+        "rasterio/rgb-byte-tenth.tif",
+        "rasterio/test_esri_wkt.tif",
+        "rasterio/world.rgb.tif",
+    ],
 }
 REFUSED = {name: cause for cause, names in CAUSES.items() for name in names}
 

@@ -64,6 +64,13 @@ def test_an_extent_may_start_with_a_minus_sign(town, tmp_path):
     assert json.loads(run("assess-map", *options, "--extent", "-1,-1,500100,5000000").stdout)["miou"] == 1
 
 
+def test_an_extent_may_be_four_words(town):
+    options = "--map", town / "truth.tif", "--reference", town / "truth.tif"
+    as_words = run("assess-map", "--extent", -1, -2, 500100, 5000000, "[EPSG:32631]", *options)
+    with_commas = run("assess-map", "--extent=-1,-2,500100,5000000", *options)
+    assert json.loads(as_words.stdout) == json.loads(with_commas.stdout)
+
+
 def test_a_missing_file_exits_2_with_one_line(tmp_path):
     done = run("lidar-labels", "--points", tmp_path / "gone.laz", "--output", tmp_path / "a.tif")
     assert (done.returncode, done.stdout, os.listdir(tmp_path)) == (2, "", [])
