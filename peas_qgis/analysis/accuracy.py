@@ -37,6 +37,5 @@ class Accuracy:
         )
 
     def _by_class(self, scores: np.ndarray) -> dict[str, float]:
-        return {
-            name: float(score) for name, score in zip(self.names, scores, strict=True) if not np.isnan(score)
-        }
+        named = zip(self.names, scores, strict=True)
+        return {name: float(score) for name, score in named if not np.isnan(score)}

@@ -75,6 +75,5 @@ def assess_areas(mapped: ClassRaster, given: ClassInput, aoi: AreaOfInterest) ->
 def _compare(mapped: ClassRaster, reference: Classes, region: Region, tile: Grid) -> np.ndarray:
     """The cells of each pair of codes, NODATA included."""
     codes = np.where(region.covers(tile), mapped.read(tile), NODATA)
-    return cv2.calcHist(
-        [codes, reference.read(tile)], [0, 1], None, [NODATA + 1] * 2, [0, NODATA + 1] * 2
-    ).astype(int)
+    bins, ranges = [NODATA + 1] * 2, [0, NODATA + 1] * 2
+    return cv2.calcHist([codes, reference.read(tile)], [0, 1], None, bins, ranges).astype(int)

@@ -54,12 +54,9 @@ def assess_points(
     is_here = design and design.area is not None and design.area.intersects(sampled.mosaic.footprint)
     ground = design.area if design and is_here else wanted
     codes, own_legend = encode(points.labels(reference.class_field), STANDARD, points.name)
-    map_legend, sampled_legend, true_legend = apply_class_names(
-        reference.class_names,
-        map=mapped.legend(ground, sampled.grid.crs),
-        sampled_map=sampled.legend(ground),
-        reference=own_legend,
-    )
+    legends = {"map": mapped.legend(ground, sampled.grid.crs), "sampled_map": sampled.legend(ground)}
+    legends["reference"] = own_legend
+    map_legend, sampled_legend, true_legend = apply_class_names(reference.class_names, **legends)
     true = true_classes(points, codes, true_legend, mapped, map_legend, is_ours=design is not None)
     named = mapped.named(map_legend)
     named_sampled = named if sampled is mapped else sampled.named(sampled_legend)

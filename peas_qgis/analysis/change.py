@@ -29,7 +29,7 @@ from ..tools.analysis import MapChange
 from ..vector.area import AreaOfInterest
 from .shift import MOST_SAMPLES, SAMPLE_PX, MapPair, measure_shift
 
-MOST_CLASSES = 15  # every pair must fit in a byte
+MOST_CLASSES = 15  # The code for each pair of classes must fit in a byte.
 MOST_CELL_RATIO = 100  # Beyond it, the margin that each tile needs outgrows the tile.
 EDGE_PX = 1.5  # Changed cells this near real change are its ragged edge, and are kept.
 
@@ -116,9 +116,8 @@ def _pair(
     sampled: list[Region],
 ) -> MapPair:
     crs = sampled[0].grid.crs
-    first, second = apply_class_names(
-        class_names, before=before.legend(ground, crs), after=after.legend(ground, crs)
-    )
+    first, second = before.legend(ground, crs), after.legend(ground, crs)
+    first, second = apply_class_names(class_names, before=first, after=second)
     (before, first), (after, second) = _completed(before, first), _completed(after, second)
     pairing = pair_classes(first, second, partial(_overlap, before, after, sampled))
     if pairing.as_other and (first.unnamed or second.unnamed):
@@ -158,10 +157,8 @@ def _shift(maps: MapPair, everywhere: Region, wanted: Region, largest_m: float) 
         return 0, 0
     versions = maps.before.mosaic.version, maps.after.mosaic.version
     classes = maps.pairing.first.tobytes(), maps.pairing.second.tobytes()
-    shift = cached(
-        ("shift", versions, classes, everywhere.grid, largest_m),
-        lambda: measure_shift(maps, everywhere, largest_m),
-    )
+    key = "shift", versions, classes, everywhere.grid, largest_m
+    shift = cached(key, lambda: measure_shift(maps, everywhere, largest_m))
     # The sample of a huge map that is mostly blank may have met no ground.
     return shift or measure_shift(maps, wanted, largest_m) or (0, 0)
 

@@ -34,11 +34,9 @@ def class_fields(zones: Layer, mapped: ClassRaster, class_names: str | None) -> 
             f"{MOST_CELLS:.0e}. Give fewer `zones` at a time."
         )
     index = shapely.STRtree(outlines)
-    work = [
-        (tile, near)
-        for tile in Region(grid, ground).tiles(TILE_PX)
-        if len(near := index.query(tile.outline, predicate="intersects"))
-    ]
+    tiles = Region(grid, ground).tiles(TILE_PX)
+    zones_by_tile = [(tile, index.query(tile.outline, predicate="intersects")) for tile in tiles]
+    work = [(tile, near) for tile, near in zones_by_tile if len(near)]
     if not work:
         raise no_overlap(zones.name, mapped)
     with stage(0, 0.2):
@@ -81,9 +79,8 @@ def _tile_cells(mapped: ClassRaster, outlines: np.ndarray, work: tuple[Grid, np.
     tile, near = work
     parts = shapely.buffer(shapely.intersection(outlines[near], tile.padded(1).outline), 0)
     present = np.flatnonzero(~shapely.is_empty(parts))
-    features = JSONFeatureSource(
-        [{"type": "Feature", "geometry": part.__geo_interface__, "properties": {}} for part in parts[present]]
-    )
+    shapes = [part.__geo_interface__ for part in parts[present]]
+    features = JSONFeatureSource([{"type": "Feature", "geometry": s, "properties": {}} for s in shapes])
     raster = NumPyRasterSource(mapped.read(tile), *tile.bounds, nodata=NODATA)
     results = exact_extract(raster, features, ["unique", "frac", "count"])
     cells = np.zeros((len(near), NODATA))

@@ -47,9 +47,8 @@ def place_cars(boxes: np.ndarray, window: Grid, image: Image, detector: Detector
     boxes[loose, 4] = _angles_by_edges(image, boxes[loose])
     detected = Detections.from_anchors(detector.anchors(image.pixels, FAINT_SCORE)).boxes
     index = shapely.STRtree(shapely.points(detected[:, :2]))
-    marked, nearest = index.query_nearest(
-        shapely.points(boxes[loose, :2]), SAME_CAR_M / window.cell_m, all_matches=False
-    )
+    centres = shapely.points(boxes[loose, :2])
+    marked, nearest = index.query_nearest(centres, SAME_CAR_M / window.cell_m, all_matches=False)
     boxes[np.flatnonzero(loose)[marked]] = detected[nearest]
     return boxes
 

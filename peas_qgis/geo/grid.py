@@ -71,19 +71,21 @@ class Grid:
         column, row = math.floor(left + SNAP), math.floor(top + SNAP)
         return self.window(column, row, math.ceil(right - SNAP) - column, math.ceil(bottom - SNAP) - row)
 
+    def with_cells(self, cell_m: float) -> "Grid":
+        """An empty window on the CRS's own lattice of cells of this size."""
+        return Grid(self.crs, self.unit_m, cell_m / self.unit_m)
+
     def at(self, resolution_m: float) -> "Grid":
         """The same ground in cells of another size."""
         if abs(resolution_m / self.cell_m - 1) < SAME_RESOLUTION:
             return self
-        return Grid(self.crs, self.unit_m, resolution_m / self.unit_m).within(self.bounds)
+        return self.with_cells(resolution_m).within(self.bounds)
 
     def padded(self, margin_px: int, stride_px: int = 1) -> "Grid":
         """With at least this margin, and its edges on whole strides of the lattice."""
         left, top = ((v - margin_px) // stride_px * stride_px for v in (self.column, self.row))
-        right, bottom = (
-            -(-(v + margin_px) // stride_px) * stride_px
-            for v in (self.column + self.width, self.row + self.height)
-        )
+        right = math.ceil((self.column + self.width + margin_px) / stride_px) * stride_px
+        bottom = math.ceil((self.row + self.height + margin_px) / stride_px) * stride_px
         return self.window(left, top, right - left, bottom - top)
 
     def __and__(self, other: "Grid") -> "Grid":

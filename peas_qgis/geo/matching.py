@@ -36,9 +36,8 @@ def match(found: np.ndarray, true: np.ndarray, distance: float) -> tuple[np.ndar
     pairs = KDTree(found).sparse_distance_matrix(KDTree(true), distance, output_type="ndarray")
     if not len(pairs):
         return np.zeros(0, int), np.zeros(0, int)
-    links = csr_array(
-        (np.ones(len(pairs)), (pairs["i"], len(found) + pairs["j"])), (len(found) + len(true),) * 2
-    )
+    nodes = len(found) + len(true)
+    links = csr_array((np.ones(len(pairs)), (pairs["i"], len(found) + pairs["j"])), (nodes, nodes))
     lots = connected_components(links, directed=False)[1][pairs["i"]] // GROUPS
     hits, partners = np.hstack([_assign(pairs[part], distance) for part in groups_of(lots)])
     return hits, partners

@@ -38,10 +38,8 @@ class Region:
             ends = np.minimum(corners + side, grid.shape[::-1])
             boxes = shapely.box(*grid.to_map(corners + 0.25).T, *grid.to_map(ends - 0.25).T)
             corners = corners[shapely.intersects(self.outline, boxes)]
-        return [
-            grid.window(grid.column + left, grid.row + top, size_px, size_px) & grid
-            for left, top in corners[np.lexsort(corners.T)].tolist()
-        ]
+        origins = corners[np.lexsort(corners.T)] + (grid.column, grid.row)
+        return [grid.window(column, row, size_px, size_px) & grid for column, row in origins.tolist()]
 
     def covers(self, tile: Grid) -> np.ndarray:
         """Which of a tile's cells are in the region."""

@@ -42,13 +42,12 @@ def height_labels(params: HeightLabels, workspace: Workspace) -> LabelledAreas:
             f"{file.path} has cells of {cell_m:.3g} m, too coarse to show a tree. "
             f"Use a `height` of {COARSEST_M} m or finer, or leave that ground out with `area`."
         )
-    grid = Grid(own.crs, own.unit_m, params.resolution / own.unit_m).within(own.bounds)
+    grid = own.with_cells(params.resolution).within(own.bounds)
     region = choose_region(grid, footprint, wanted, params.height)
     imagery = terrain = None
     if params.imagery:
-        imagery = _with_rule_bands(
-            ImageryInput(params.imagery, params.bands, aoi, workspace.scratch).open(RULES_M)
-        )
+        imagery = ImageryInput(params.imagery, params.bands, aoi, workspace.scratch).open(RULES_M)
+        imagery = _with_rule_bands(imagery)
     if params.terrain:
         unit = params.height_unit if params.terrain_unit == "auto" else params.terrain_unit
         mosaic = Mosaic(list_files([params.terrain]), "terrain")
@@ -61,12 +60,8 @@ def height_labels(params: HeightLabels, workspace: Workspace) -> LabelledAreas:
         region = choose_region(region.grid, outline, terrain.mosaic.footprint_in(own.crs), params.height)
     reading = _choose_reading(surface, terrain, params.height_kind, region)
     log.info(f"{params.height} holds {'heights above ground' if reading.above_ground else 'elevations'}")
-    surface = replace(
-        surface,
-        zero_is_void=reading.zero_is_void,
-        nodata_is_zero=reading.nodata_is_zero,
-        void_m=reading.void_m,
-    )
+    surface = replace(surface, void_m=reading.void_m, zero_is_void=reading.zero_is_void)
+    surface = replace(surface, nodata_is_zero=reading.nodata_is_zero)
     terrain = replace(terrain, void_m=reading.terrain_void_m) if terrain else None
     filled = None
     if not reading.above_ground:

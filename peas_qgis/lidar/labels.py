@@ -30,7 +30,7 @@ from .writing import LabelPaths, write_labels
 
 LEAST_DENSITY = 0.4  # points in a square metre; with fewer, a house's roof has too few for a plane
 SAMPLE_PX, SAMPLES = 192, 12  # The unit of heights is checked on about ten hectares.
-CIRCLE_M = 1.5  # AutoGeoLabel's
+CIRCLE_M = 1.5  # This is the diameter of the circle in which AutoGeoLabel takes its statistics.
 
 
 def lidar_labels(params: LidarLabels, workspace: Workspace) -> LabelledAreas:
@@ -50,26 +50,20 @@ def lidar_labels(params: LidarLabels, workspace: Workspace) -> LabelledAreas:
         f"The survey's ground class is used in {with_ground} of {len(cloud.trust)} files"
     )
     with stage(0.45, 0.6):
-        tile_px = cloud.tile_px(256, COARSE_M)
-        terrain = make_terrain(
-            workspace, partial(_read_lows, cloud), cloud.lattice, cloud.footprint, tile_px, cloud.threads
-        )
+        tile_px, read_lows = cloud.tile_px(256, COARSE_M), partial(_read_lows, cloud)
+        terrain = make_terrain(workspace, read_lows, cloud.lattice, cloud.footprint, tile_px, cloud.threads)
     if params.height_unit == "auto":
         # The rows of a batch share one verdict on their survey.
         cached(("height unit", cloud.files[0].version), partial(_check_unit, cloud, terrain))
     paths = LabelPaths(params.output, params.height, params.ortho)
-    label = _Labeller(
-        cloud, terrain, params.rules, codes, params.tree_height, bool(paths.height), bool(paths.ortho)
-    )
+    label = _Labeller(cloud, terrain, params.rules, codes, params.tree_height, paths)
+    tile_px = cloud.tile_px(params.tile_size, CELL_M)
     with stage(0.6, 1):
-        return write_labels(
-            paths, region, label, cloud.tile_px(params.tile_size, CELL_M), workspace, cloud.threads
-        )
+        return write_labels(paths, region, label, tile_px, workspace, cloud.threads)
 
 
 def _check_unit(cloud: Cloud, terrain: Layers) -> None:
-    lattice = Grid(cloud.lattice.crs, cloud.lattice.unit_m, CELL_M / cloud.lattice.unit_m)
-    whole = Region(lattice.around(cloud.footprint.bounds), cloud.footprint)
+    whole = Region(cloud.lattice.with_cells(CELL_M).around(cloud.footprint.bounds), cloud.footprint)
     samples = []
     for window in spread_tiles(whole, SAMPLE_PX, SAMPLES):
         window = window.padded(0, 2)
@@ -105,11 +99,10 @@ class _Labeller:
     rule_set: str
     codes: NamedCodes
     tree_height_m: float
-    height: bool
-    ortho: bool
+    paths: LabelPaths
 
     def __call__(self, window: Grid) -> dict[str, np.ndarray]:
-        points, colours = self.cloud.read(window, self.ortho)
+        points, colours = self.cloud.read(window, colours=bool(self.paths.ortho))
         terrain, water, noise, false_ground = self.terrain.under(window)
         on_water = np.where(dilate(water > 0, 4), np.float32(OTHER), np.float32("nan"))
         if not len(points):
@@ -126,9 +119,9 @@ class _Labeller:
             classes = checked_classes(cells, self.codes, self.tree_height_m)
         covered = cells.covered & ~np.isnan(terrain)
         layers = {"labels": np.where(covered, classes, on_water)[None]}
-        if self.height:
+        if self.paths.height:
             layers["height"] = np.where(covered, cells.height.clip(0), on_water)[None]
-        if self.ortho:
+        if self.paths.ortho:
             pixels = colours[cells.spread(cells.index)].transpose(2, 0, 1)
             # Black is the ortho's nodata, and also the colour of a point that was never coloured.
             layers["ortho"] = np.where(covered & pixels.any(axis=0), pixels.clip(1), np.float32("nan"))

@@ -20,7 +20,7 @@ BANDS = [
     *(f"{quantity}_{statistic}" for quantity in QUANTITIES for statistic in ("min", "max", "mean", "std")),
     "count",
 ]
-TILE_PX = 256  # its sums stay in the processor's cache
+TILE_PX = 256  # The sums of a tile of this size fit in the processor's cache.
 
 
 def lidar_statistics(params: LidarStatistics, workspace: Workspace) -> LidarStatistics.Result:
@@ -30,10 +30,8 @@ def lidar_statistics(params: LidarStatistics, workspace: Workspace) -> LidarStat
     region = cloud.region(params.resolution)
     tiles = region.tiles(cloud.tile_px(min(params.tile_size, TILE_PX), params.resolution))
     compute = partial(_tile_statistics, cloud, params.diameter)
-    with (
-        stage(0.6, 1),
-        raster_writer(params.output, region.grid, BANDS, "float32", np.nan, workspace.provenance) as write,
-    ):
+    writer = raster_writer(params.output, region.grid, BANDS, "float32", np.nan, workspace.provenance)
+    with stage(0.6, 1), writer as write:
         for tile, layers in run_tiles(compute, tiles, workspace.scheduler, cloud.threads):
             layers[:, ~region.covers(tile)] = np.nan
             write(tile, layers)
@@ -63,20 +61,14 @@ def _accumulate(
     per_cell = 1 / cell
     for point in points:
         x, y = point["x"] - x0, point["y"] - y0
-        values = (
-            point["z"],
-            np.float32(point["returns"] & RETURNS),
-            np.float32(point["intensity"]),
-            np.float32(1),
-        )
-        for row in range(
-            max(int((y - radius) * per_cell + 1), 0), min(int((y + radius) * per_cell + 1), height)
-        ):
+        returns, intensity = np.float32(point["returns"] & RETURNS), np.float32(point["intensity"])
+        values = point["z"], returns, intensity, np.float32(1)
+        top, bottom = int((y - radius) * per_cell + 1), int((y + radius) * per_cell + 1)
+        for row in range(max(top, 0), min(bottom, height)):
             room = radius * radius - (row * cell - y) ** 2
             reach = np.sqrt(max(room - 1e-3, 0.0))
-            for column in range(
-                max(int((x - reach) * per_cell + 1), 0), min(int((x + reach) * per_cell + 1), width)
-            ):
+            left, right = int((x - reach) * per_cell + 1), int((x + reach) * per_cell + 1)
+            for column in range(max(left, 0), min(right, width)):
                 for k in range(4):
                     value = values[k]
                     lows[row, column, k] = min(lows[row, column, k], value)

@@ -18,8 +18,8 @@ from ..runtime.tiles import run_tiles
 from ..runtime.workspace import Workspace
 from ..tools.lidar import LabelledAreas
 
-RULES_M = 0.5  # rules run on these cells, so that they mean the same at any output resolution
-MARGIN_PX = 48  # as far as any rule looks
+RULES_M = 0.5  # The rules run on these cells, so that they mean the same at any output resolution.
+MARGIN_PX = 48  # No rule looks further than this from a cell.
 STRIDE_PX = 8
 COARSENING = {"labels": Resampling.mode, "height": Resampling.max, "ortho": Resampling.average}
 
@@ -29,8 +29,7 @@ Label = Callable[[Grid], dict[str, np.ndarray]]
 
 
 def _on_output_grid(label: Label, tile: Grid) -> dict[str, np.ndarray]:
-    lattice = Grid(tile.crs, tile.unit_m, RULES_M / tile.unit_m)
-    window = lattice.around(tile.bounds).padded(MARGIN_PX, STRIDE_PX)
+    window = tile.with_cells(RULES_M).around(tile.bounds).padded(MARGIN_PX, STRIDE_PX)
     layers = label(window)
     if (tile.cell, tile.origin) == (window.cell, window.origin):
         return {name: values[:, *window.slices(tile)] for name, values in layers.items()}

@@ -5,7 +5,7 @@ Two dates do not, and neither do a surface model and a terrain model.
 """
 
 from collections.abc import Callable
-from itertools import compress, count
+from itertools import compress, count, product
 
 import numpy as np
 import shapely
@@ -91,11 +91,8 @@ def _windows(overlap: Grid) -> list[Grid]:
     along = (np.arange(WINDOWS_ACROSS) + 0.5) / WINDOWS_ACROSS
     columns = np.unique((along * overlap.width - width / 2).clip(0, overlap.width - width).astype(int))
     rows = np.unique((along * overlap.height - height / 2).clip(0, overlap.height - height).astype(int))
-    return [
-        overlap.window(overlap.column + column, overlap.row + row, width, height)
-        for row in rows.tolist()
-        for column in columns.tolist()
-    ]
+    corners = product((overlap.row + rows).tolist(), (overlap.column + columns).tolist())
+    return [overlap.window(column, row, width, height) for row, column in corners]
 
 
 def _sample(read: Read, file: RasterFile, window: Grid) -> np.ndarray:

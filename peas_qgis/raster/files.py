@@ -121,15 +121,9 @@ def at_overview(file: RasterFile, overview: int) -> RasterFile:
     """The same file, read from one of its overviews."""
     with reading(file.path), open_raster(file.path, overview) as dataset:
         (height, width), striped = dataset.shape, _is_striped(dataset, dataset.width)
-    return replace(
-        file,
-        version=f"{file.version}-{overview}",
-        transform=file.transform @ Affine.scale(file.width / width, file.height / height),
-        width=width,
-        height=height,
-        striped=striped,
-        overview=overview,
-    )
+    transform = file.transform @ Affine.scale(file.width / width, file.height / height)
+    resized = replace(file, transform=transform, width=width, height=height, striped=striped)
+    return replace(resized, version=f"{file.version}-{overview}", overview=overview)
 
 
 def parts_of(source: Source) -> list[Source]:

@@ -1,9 +1,8 @@
 """Which files of a folder or a zip archive are its raster tiles. None is passed over in silence."""
 
 import os
-import zipfile
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -12,6 +11,7 @@ from rasterio.crs import CRS
 from rasterio.transform import Affine
 
 from ..errors import InputError
+from ..runtime.archives import zip_members
 from ..tools.source import Source
 from .imagery.bands import BandLayout
 
@@ -81,10 +81,8 @@ def find_previews(headers: list[Header]) -> set[Header]:
 
 def _is_like_a_tile(header: Header, tiles: list[Header]) -> bool:
     """Whether a file with no place may be a tile that has lost its world file, and would leave a hole."""
-    same_format = (tile for tile in tiles if tile.suffix == header.suffix)
-    return any(
-        header.height == tile.height or PREVIEW_RATIO * header.width > tile.width for tile in same_format
-    )
+    peers = [tile for tile in tiles if tile.suffix == header.suffix]
+    return any(header.height == peer.height or PREVIEW_RATIO * header.width > peer.width for peer in peers)
 
 
 def _outline(header: Header, transform: Affine) -> shapely.Polygon:
@@ -95,16 +93,7 @@ def _outline(header: Header, transform: Affine) -> shapely.Polygon:
 def _unzipped_paths(path: str) -> list[str]:
     if not path.lower().endswith(".zip"):
         return [path]
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = sorted(archive.namelist())
-    except zipfile.BadZipFile as error:
-        raise InputError(
-            f"{path} is cut short, damaged or not a zip archive. Copy it again, or leave it out."
-        ) from error
-    # macOS adds a hidden ._NAME.tif for each tile.
-    visible = (member for member in members if not PurePosixPath(member).name.startswith("."))
-    return [f"/vsizip/{path}/{member}" for member in visible]
+    return sorted(f"/vsizip/{path}/{member.filename}" for member in zip_members(path))
 
 
 def _with_suffix(paths: list[str], suffixes: tuple[str, ...]) -> list[str]:

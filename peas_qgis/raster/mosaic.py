@@ -38,16 +38,13 @@ class Mosaic:
     def __init__(self, files: list[RasterFile], parameter: str | None = None) -> None:
         self.version = files[0].version, hash(tuple(file.path for file in files))
         self.files, self._cells_m = cached(("finest first", self.version), lambda: _finest_first(files))
-        self.grid, self.footprint, self._index = cached(
-            ("layout", self.version), lambda: _lay_out(self.files)
-        )
+        layout = cached(("layout", self.version), lambda: _lay_out(self.files))
+        self.grid, self.footprint, self._index = layout
         self.name = str(self.files[0])
         self._cell_m_by_path = dict(zip((file.path for file in self.files), self._cells_m, strict=True))
         self._local, self._strips = threading.local(), Strips()
-        read_averaged = partial(self._read_part, resampling=Resampling.average)
-        check = partial(
-            refuse_several_dates, self.files, self._index, self._cells_m, self.grid, read_averaged
-        )
+        average = partial(self._read_part, resampling=Resampling.average)
+        check = partial(refuse_several_dates, self.files, self._index, self._cells_m, self.grid, average)
         cached(("one date", self.version), lambda: check(parameter))
 
     def __reduce__(self) -> tuple[Any, ...]:

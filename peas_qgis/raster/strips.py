@@ -32,16 +32,12 @@ class Strips:
         (height, width), ((top, bottom), (left, right)) = shape, window.toranges()
         rows = max(STRIP_PIXELS // width, LEAST_ROWS)
         # A thread decodes the strips that no other has begun, and only then waits for the rest.
-        strips = {
-            first: self._cache.future(
-                (key, first), partial(_Strip, decode, Window(0, first, width, min(rows, height - first)))
-            )
-            for first in range(top // rows * rows, bottom, rows)
-        }
-        parts = [
-            strip.result().read(slice(max(top - first, 0), bottom - first), slice(left, right))
-            for first, strip in strips.items()
-        ]
+        strips = {}
+        for first in range(top // rows * rows, bottom, rows):
+            strip = Window(0, first, width, min(rows, height - first))
+            wanted_rows = max(top - first, 0), bottom - first
+            strips[wanted_rows] = self._cache.future((key, first), partial(_Strip, decode, strip))
+        parts = [future.result().read(slice(*span), slice(left, right)) for span, future in strips.items()]
         return np.concatenate(parts, axis=1)
 
 

@@ -22,7 +22,7 @@ from ..runtime.seals import seal, with_seal
 Write = Callable[[Grid, np.ndarray], None]
 
 SPARSE = {"sparse_ok": True, "bigtiff": "if_safer"}
-# No compression threads here: their failures are never reported.
+# Compression threads are not used here, because GDAL never reports their failures.
 LAYOUT = SPARSE | {"tiled": True, "interleave": "band", "compress": "zstd", "zstd_level": 1}
 COG = SPARSE | {"compress": "deflate", "level": 3, "resampling": "nearest", "num_threads": "all_cpus"}
 
@@ -42,13 +42,8 @@ def raster_writer(
     if path is None:
         yield lambda *_: None
         return
-    shape = grid.width, grid.height, len(bands)
-    with (
-        writing(RasterioError),
-        rasterio.open(
-            path, "w", "GTiff", *shape, grid.crs, grid.transform, dtype, nodata, **LAYOUT | options
-        ) as dataset,
-    ):
+    profile = grid.width, grid.height, len(bands), grid.crs, grid.transform, dtype, nodata
+    with writing(RasterioError), rasterio.open(path, "w", "GTiff", *profile, **LAYOUT | options) as dataset:
         dataset.descriptions = bands
         dataset.update_tags(**tags)
         if colours:

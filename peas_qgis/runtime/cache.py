@@ -55,9 +55,8 @@ def version_of(sources: Sequence[Source]) -> str:
         return uuid.uuid4().hex  # An address or a database may have changed, so it is never cached.
     stems = {_stem(os.path.basename(path)) for path in paths}
     for folder in {os.path.dirname(path) for path in paths}:
-        paths |= {
-            entry.path for entry in os.scandir(folder) if _stem(entry.name) in stems and entry.is_file()
-        }
+        namesakes = [entry for entry in os.scandir(folder) if _stem(entry.name) in stems]
+        paths |= {entry.path for entry in namesakes if entry.is_file()}
     states = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in map(os.stat, sorted(paths))]
     return hashlib.sha256(ascii((sources, states)).encode()).hexdigest()
 

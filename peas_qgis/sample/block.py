@@ -47,9 +47,8 @@ def build_block(seed: tuple[int, int, int], year: int, white_share: float | None
     if use == SHOP:
         paved |= (EAST < 78) & (SOUTH < 88)
         _add_building(block, (46, 68, rng.uniform(35, 55), rng.uniform(20, 30), 0), 0, rng)
-        block.bays += [
-            (east, south, np.pi / 2) for south in (19, 30.5, 35.7, 46) for east in np.arange(17, 75, 2.6)
-        ]
+        rows, along = (19, 30.5, 35.7, 46), np.arange(17, 75, 2.6)
+        block.bays += [(east, south, np.pi / 2) for south in rows for east in along]
     elif use != PARK:
         for east, south in np.ndindex(3, 3):
             length, width = rng.uniform([10, 7.5], [16, 10])
@@ -132,6 +131,5 @@ def _light(block: Block) -> None:
         shade[:-south, :-east] |= block.height[south:, east:] > block.height[:-south, :-east] + rise
     south, east = np.gradient(block.height, CELL_M)
     facing = 1 + 0.3 * (east * SUN[0] + south * SUN[1]).clip(-1, 1)
-    block.colours *= facing[..., None] * (
-        1 - blur(shade, 1.5)[..., None] * np.array([0.52, 0.48, 0.38, 0.6], np.float32)
-    )
+    dimming = blur(shade, 1.5)[..., None] * np.array([0.52, 0.48, 0.38, 0.6], np.float32)
+    block.colours *= facing[..., None] * (1 - dimming)

@@ -105,15 +105,12 @@ def _write_points(path: Path, block: Block, tile: Grid, seed: int) -> None:
 
 
 def _write_features(path: Path, features: list[tuple[shapely.Geometry, dict[str, Any]]]) -> None:
-    collection = {
-        "type": "FeatureCollection",
-        "crs": {"type": "name", "properties": {"name": f"urn:ogc:def:crs:EPSG::{EPSG}"}},
-        "features": [
-            {"type": "Feature", "geometry": shape.__geo_interface__, "properties": fields}
-            for shape, fields in features
-        ],
-    }
-    path.write_text(json.dumps(collection))
+    crs = {"type": "name", "properties": {"name": f"urn:ogc:def:crs:EPSG::{EPSG}"}}
+    items = [
+        {"type": "Feature", "geometry": shape.__geo_interface__, "properties": fields}
+        for shape, fields in features
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": items}))
 
 
 def main() -> None:

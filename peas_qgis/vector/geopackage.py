@@ -23,20 +23,12 @@ def write_layer(
     """Write or extend a layer of a GeoPackage."""
     import pyogrio
 
+    shapes = shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), np.array(None), layer.geometries))
+    columns = [np.ma.getdata(values) for values in layer.fields.values()]
+    nulls = [np.ma.getmaskarray(values) for values in layer.fields.values()]
+    table = {"layer": name, "geometry_type": kind, "crs": layer.crs.to_wkt(), "layer_metadata": tags}
     with writing(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError), plain_path(path) as plain:
-        pyogrio.raw.write(
-            plain,
-            shapely.to_wkb(np.where(shapely.is_empty(layer.geometries), np.array(None), layer.geometries)),
-            [np.ma.getdata(values) for values in layer.fields.values()],
-            list(layer.fields),
-            [np.ma.getmaskarray(values) for values in layer.fields.values()],
-            layer=name,
-            geometry_type=kind,
-            crs=layer.crs.to_wkt(),
-            append=append,
-            layer_metadata=tags,
-            **FORMAT,
-        )
+        pyogrio.raw.write(plain, shapes, columns, list(layer.fields), nulls, append=append, **table, **FORMAT)
 
 
 @contextmanager

@@ -191,10 +191,9 @@ def _geometries(wkb: np.ndarray, source: Source, layer: str, first: int) -> np.n
     try:
         geometries = shapely.from_wkb(wkb, on_invalid="fix")
     except NotImplementedError:  # Shapely has no curves, and pyogrio's other reader turns them into lines
+        rows = {"skip_features": first, "max_features": len(wkb)}
         with warnings.catch_warnings(action="ignore"), plain_path(source.path) as path:
-            straightened = pyogrio.raw.read(
-                path, layer, columns=[], skip_features=first, max_features=len(wkb)
-            )[2]
+            straightened = pyogrio.raw.read(path, layer, columns=[], **rows)[2]
         geometries = shapely.from_wkb(straightened, on_invalid="fix")
     geometries[shapely.is_missing(geometries)] = shapely.Polygon()
     return geometries

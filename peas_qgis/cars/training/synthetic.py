@@ -42,12 +42,8 @@ def add_drawn_cars(scene: Scene, has_subtypes: bool, rng: np.random.Generator) -
     black, white = np.percentile(scene.pixels[scene.known][::7], BLACK_AND_WHITE, axis=0)
     ground = black + (scene.pixels - black) * light
     pixels = ground * (1 - cover) + black * cover + paint * (white - black) / 255
-    return Scene(
-        pixels.clip(0, 255).astype(np.uint8),
-        scene.known,
-        np.vstack([scene.boxes, boxes]),
-        np.concatenate([scene.classes, classes]),
-    )
+    all_boxes, all_classes = np.vstack([scene.boxes, boxes]), np.concatenate([scene.classes, classes])
+    return Scene(pixels.clip(0, 255).astype(np.uint8), scene.known, all_boxes, all_classes)
 
 
 def _neighbouring_bays(boxes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

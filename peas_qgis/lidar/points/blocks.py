@@ -26,12 +26,8 @@ RETURNS, LAST = 15, 16  # in `returns`: the pulse's number of returns, and wheth
 RGB_BYTES = 6
 # A block's points from one chunk of one file: their bounds in millimetres east and south, and the bytes
 # at which their records and their colours start.
-RUN = np.dtype(
-    [
-        (name, "i8")
-        for name in ("column", "row", "file", "start", "count", "west", "north", "east", "south", "colours")
-    ]
-)
+RUN_FIELDS = ("column", "row", "file", "start", "count", "west", "north", "east", "south", "colours")
+RUN = np.dtype([(name, "i8") for name in RUN_FIELDS])
 GROUND, LOW_NOISE, HIGH_NOISE = 2, 7, 18
 ARTEFACTS = (65, 66)  # IGN's classes for false and virtual points
 FAR_M = 1000
@@ -52,11 +48,9 @@ def sort_file(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Write a file's points in `lattice`'s CRS, and return the rest of its `Sorted`."""
     colours = colours and file.coloured
-    mover = (
-        None
-        if file.crs == lattice.crs
-        else pyproj.Transformer.from_crs(file.crs.to_wkt(), lattice.crs.to_wkt(), always_xy=True)
-    )
+    mover = None
+    if file.crs != lattice.crs:
+        mover = pyproj.Transformer.from_crs(file.crs.to_wkt(), lattice.crs.to_wkt(), always_xy=True)
     to_mm = 1000 * lattice.unit_m * np.array([1, -1])
     all_runs, kinds, brightest = [], np.zeros((2, 256), int), 0
     for chunk in file.chunks(colours):
@@ -101,10 +95,9 @@ def places_of(records: np.ndarray) -> np.ndarray:
 
 
 def run_outlines(runs: np.ndarray, lattice: Grid) -> np.ndarray:
-    mm, hair = 1000 * lattice.unit_m, 0.01  # a lone point needs some area, and must not add a row of cells
-    return shapely.box(
-        runs["west"] / mm, -(runs["south"] + hair) / mm, (runs["east"] + hair) / mm, -runs["north"] / mm
-    )
+    mm, hair = 1000 * lattice.unit_m, 0.01  # A lone point needs some area, but must not add a row of cells.
+    east, south = runs["east"] + hair, runs["south"] + hair
+    return shapely.box(runs["west"] / mm, -south / mm, east / mm, -runs["north"] / mm)
 
 
 @numba.njit(nogil=True, cache=True)

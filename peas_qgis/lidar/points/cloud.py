@@ -29,12 +29,14 @@ POINT = np.dtype([("x", "i4"), ("y", "i4"), *RECORD.descr[2:]])
 # buildings apart; or class 6 holds the trees too, or in their place.
 HAS_GROUND, HAS_BUILDINGS, MISCLASSED = 32, 64, 128
 ROOF_SPLIT_SHARE = 0.2  # Fewer of the pulses than this go on past the eaves of opaque roofs.
-TOKEN_SHARE = 0.002  # a class with fewer of the points than this was not really classified
+TOKEN_SHARE = 0.002  # A class with a smaller share of the points than this was not really classified.
 CLUTTER_SHARE = 0.02  # of the points on buildings. Every town has more than this on cars, fences and plants.
-CONTEXT_M = 60  # files this near the area are read, so that its edge is labelled as any other place
+CONTEXT_M = 60  # Files this near the area are read, so that its edge is labelled like any other place.
 TERRAIN_CONTEXT_M = 400
 MOST_TILE_POINTS = 5_000_000
-TILE_MEMORY_THREADS = 6  # this many full tiles stay within 2 GiB
+TILE_MEMORY_THREADS = 6  # This many full tiles stay within 2 GiB.
+
+PairMm = tuple[int, int]  # millimetres east and south
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,9 @@ class Cloud:
 
     def region(self, resolution_m: float) -> Region:
         """The wanted ground, in cells of this size."""
-        lattice = Grid(self.lattice.crs, self.lattice.unit_m, resolution_m / self.lattice.unit_m)
-        grid = lattice.around(self.footprint.bounds)
-        return choose_region(
-            grid, self.footprint.buffer(20 / grid.unit_m, join_style="mitre"), self.wanted, self.name
-        )
+        grid = self.lattice.with_cells(resolution_m).around(self.footprint.bounds)
+        ground = self.footprint.buffer(20 / grid.unit_m, join_style="mitre")
+        return choose_region(grid, ground, self.wanted, self.name)
 
     def tile_px(self, most_px: int, resolution_m: float) -> int:
         """The size of tile whose points fit in memory."""
@@ -74,19 +74,14 @@ class Cloud:
         width, height = (int(np.ceil(n * cell_mm)) for n in (grid.width, grid.height))
         first, last = np.searchsorted(self.runs["row"], [north // BLOCK_MM, (north + height) // BLOCK_MM + 1])
         runs = self.runs[first:last]
-        runs = runs[
-            (runs["east"] >= west)
-            & (runs["west"] < west + width)
-            & (runs["south"] >= north)
-            & (runs["north"] < north + height)
-        ]
+        runs = runs[(runs["east"] >= west) & (runs["west"] < west + width)]
+        runs = runs[(runs["south"] >= north) & (runs["north"] < north + height)]
         points = np.empty(runs["count"].sum(), POINT)
         rgb = np.zeros((len(points) if colours else 0, 3), np.uint8)
-        stores = {
-            file: np.asarray(np.memmap(self.stores[file], np.uint16, "r")) for file in np.unique(runs["file"])
-        }
+        stores = {file: _words_of(self.stores[file]) for file in np.unique(runs["file"])}
         filled = 0
         for (column, row), block in groupby(runs, key=lambda run: (run["column"], run["row"])):
+            offset = column * BLOCK_MM - west, row * BLOCK_MM - north
             earlier: list[np.ndarray] = []
             for file, group in groupby(block, key=lambda run: run["file"]):
                 parts = list(group)
@@ -95,16 +90,7 @@ class Cloud:
                 # Tiles are often delivered with an overlap, in which both hold the same points.
                 new = _unseen(places, np.concatenate(earlier)) if earlier else np.ones(len(places), bool)
                 earlier.append(places)
-                count = _unpack(
-                    records,
-                    new,
-                    column * BLOCK_MM - west,
-                    row * BLOCK_MM - north,
-                    width,
-                    height,
-                    self.trust[file],
-                    points[filled:],
-                )
+                count = _unpack(records, new, offset, (width, height), self.trust[file], points[filled:])
                 if colours and self.brightest[file]:
                     values = _gather(stores[file], parts, "colours", 3)[new]
                     rgb[filled : filled + count] = values >> 8 if self.brightest[file] > 255 else values
@@ -118,13 +104,16 @@ def _gather(store: np.ndarray, runs: list[np.void], start: str, words: int) -> n
     return np.concatenate(parts).reshape(-1, words)
 
 
+def _words_of(store: Path | IO[bytes]) -> np.ndarray:
+    return np.asarray(np.memmap(store, np.uint16, "r"))
+
+
 def _read_records(stores: list[Path | IO[bytes]], runs: np.ndarray) -> np.ndarray:
     """The records of runs that are all of one file."""
-    store = np.asarray(np.memmap(stores[runs["file"][0]], np.uint16, "r"))
-    return _gather(store, list(runs), "start", 6).view(RECORD)[:, 0]
+    return _gather(_words_of(stores[runs["file"][0]]), list(runs), "start", 6).view(RECORD)[:, 0]
 
 
-def corner_mm(grid: Grid) -> tuple[int, int]:
+def corner_mm(grid: Grid) -> PairMm:
     """The whole millimetres east and south from which a window's points are measured."""
     cell_mm = round(1000 * grid.cell_m, 6)
     return int(grid.column * cell_mm // 1), int(grid.row * cell_mm // 1)
@@ -174,24 +163,19 @@ def no_colours(name: str) -> InputError:
 def _index(runs: np.ndarray, lattice: Grid) -> tuple[np.ndarray, shapely.Geometry, float]:
     """The runs in order and without strays, the ground that they cover, and their density."""
     runs = runs[np.lexsort([runs[key] for key in ("start", "file", "column", "row")])]
-    keys, starts, block = np.unique(
-        runs["row"] * 2**32 + runs["column"], return_index=True, return_inverse=True
-    )
+    run_keys = runs["row"] * 2**32 + runs["column"]
+    keys, starts, block = np.unique(run_keys, return_index=True, return_inverse=True)
     blocks = runs[starts]
-    for name, combine in [
-        ("count", np.add),
-        ("west", np.minimum),
-        ("north", np.minimum),
-        ("east", np.maximum),
-        ("south", np.maximum),
-    ]:
-        blocks[name] = combine.reduceat(runs[name], starts)
+    blocks["count"] = np.add.reduceat(runs["count"], starts)
+    for near, far in [("west", "east"), ("north", "south")]:
+        blocks[near] = np.minimum.reduceat(runs[near], starts)
+        blocks[far] = np.maximum.reduceat(runs[far], starts)
     fullest = blocks[np.argsort(blocks["count"])[int(0.9 * len(blocks))]]
     density = fullest["count"] / max(shapely.area(run_outlines(fullest, lattice)) * lattice.unit_m**2, 100)
     filled = keys[blocks["count"] >= fullest["count"] / 500]
     neighbours = np.add.outer(np.arange(-1, 2) * 2**32, np.arange(-1, 2)).ravel()
     kept = np.isin(keys, np.add.outer(filled, neighbours))
-    # Each row's stretches of blocks as one box, which a city's worth of can be joined quickly.
+    # Each unbroken stretch of blocks in a row becomes one box, so that a city's can be joined quickly.
     stretches = np.split(blocks[kept], np.flatnonzero(np.diff(keys[kept]) != 1) + 1)
     boxes = [shapely.box(*shapely.total_bounds(run_outlines(stretch, lattice))) for stretch in stretches]
     joined = shapely.union_all(shapely.buffer(boxes, 2 / lattice.unit_m, join_style="mitre"))
@@ -221,16 +205,13 @@ def _unseen(places: np.ndarray, earlier: np.ndarray) -> np.ndarray:
 
 @numba.njit(nogil=True, cache=True)
 def _unpack(
-    records: np.ndarray,
-    new: np.ndarray,
-    east: int,
-    south: int,
-    width: int,
-    height: int,
-    trust: int,
-    points: np.ndarray,
+    records: np.ndarray, new: np.ndarray, offset: PairMm, size: PairMm, trust: int, points: np.ndarray
 ) -> int:
-    """Copy the `new` records that are in the window to `points`, and clear `new` for the others."""
+    """Copy the `new` records that are in the window to `points`, and clear `new` for the others.
+
+    `offset` is their block's corner from the window's, and `size` is the window's.
+    """
+    (east, south), (width, height) = offset, size
     count = 0
     for i in range(len(records)):
         record = records[i]

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ...errors import InputError
+from ...runtime.archives import zip_members
 from ...tools.source import Source
 
 TILES = (".las", ".laz")
@@ -57,18 +58,9 @@ def open_tile(tile: Source) -> Iterator[IO[bytes]]:
 
 
 def _zipped_tiles(source: Source) -> list[Source]:
-    try:
-        with zipfile.ZipFile(source.path) as archive:
-            members = archive.infolist()
-    except zipfile.BadZipFile as error:
-        raise InputError(
-            f"{source.path} is cut short, damaged or not a zip archive. Copy it again, or leave it out."
-        ) from error
     tiles = []
-    for member in members:
+    for member in zip_members(source.path):
         name = PurePosixPath(member.filename)
-        if name.name.startswith("."):  # macOS adds a hidden ._NAME.laz for each tile.
-            continue
         is_tile = name.suffix.lower() in TILES
         is_locked = member.flag_bits & ENCRYPTED or member.compress_type not in READABLE_METHODS
         if (is_tile and is_locked) or name.suffix.lower() == ZIP or _is_packed(name.name):

@@ -42,9 +42,8 @@ class PointFile:
 
     def chunks(self, colours: bool) -> Iterator[laspy.ScaleAwarePointRecord]:
         read = 0
-        with _reader(
-            self.source, NEEDED | Fields.RGB if colours else NEEDED, LazBackend.LazrsParallel
-        ) as reader:
+        fields = NEEDED | Fields.RGB if colours else NEEDED
+        with _reader(self.source, fields, LazBackend.LazrsParallel) as reader:
             for chunk in reader.chunk_iterator(CHUNK_POINTS):
                 read += len(chunk)
                 yield chunk
@@ -72,12 +71,8 @@ def list_survey(sources: list[Source], height_unit: str) -> list[PointFile]:
 
 def _describe_all(listed: list[Source], version: str, height_unit: str) -> list[PointFile]:
     found = {full_path(file).resolve(): file for file in listed}
-    plain = {str(path.with_suffix("")).lower() for path in found}
-    kept = [
-        file
-        for path, file in sorted(found.items())
-        if not (str(path).lower().endswith(".copc.laz") and str(path).lower()[:-9] in plain)
-    ]
+    indexes = {f"{path.with_suffix('')}.copc.laz".lower() for path in found}
+    kept = [file for path, file in sorted(found.items()) if str(path).lower() not in indexes]
     return [file for source in kept if (file := _describe(source, version, height_unit))]
 
 
@@ -130,5 +125,5 @@ def _reader(source: Source, fields: Fields, backend: LazBackend) -> Iterator[las
                 yield reader
     except (KeyboardInterrupt, GeneratorExit, MemoryError):
         raise
-    except BaseException as error:  # a Rust panic is no Exception
+    except BaseException as error:  # A panic in the Rust decoder does not derive from Exception.
         raise damaged(source, error) from error

@@ -15,10 +15,10 @@ from ..terrain.noise import cell_roughness
 CELL_M = 0.5
 CELL_MM, COARSE_MM = round(1000 * CELL_M), round(1000 * COARSE_M)
 VOXEL_MM, VOXEL_HEIGHT_M, VOXEL_LEVELS = 4000, 2.0, 512
-LONELY = 4  # fewer points than this in 27 voxels are a bird or an echo
+LONELY = 4  # Fewer points than this in 27 voxels are taken for a bird or an echo.
 NEAR_GROUND_M = 0.35
 WALL_SPAN_M = 2.5  # No bank of earth rises this much across a coarse cell.
-WIDEST_GAP_PX = 6  # gaps between scan lines are narrower than twice this
+WIDEST_GAP_PX = 6  # The gaps between scan lines are narrower than twice this.
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,8 @@ class Cells:
 
 def grid_points(points: np.ndarray, terrain: np.ndarray, noise: np.ndarray) -> Cells:
     """The cells of a window's points, over coarse terrain that is refined from the points near it."""
-    top, solid, index, kind, flags, residual, weight = _grid(
-        points, _is_company(points, *terrain.shape), terrain
-    )
+    company = _is_company(points, *terrain.shape)
+    top, solid, index, kind, flags, residual, weight = _grid(points, company, terrain)
     ground = terrain + blur(residual, 2) / (blur(weight, 2) + 0.01)
     present = index >= 0
     covered = closing(present, WIDEST_GAP_PX)
@@ -79,9 +78,8 @@ def coarse_lows(points: np.ndarray, height: int, width: int) -> np.ndarray:
 @numba.njit(nogil=True, cache=True)
 def _is_company(points: np.ndarray, height: int, width: int) -> np.ndarray:
     """Which points have others near them. The rest are noise that the survey did not flag."""
-    voxels = np.zeros(
-        (height * CELL_MM // VOXEL_MM + 3, width * CELL_MM // VOXEL_MM + 3, VOXEL_LEVELS), np.uint8
-    )
+    rows, columns = height * CELL_MM // VOXEL_MM + 3, width * CELL_MM // VOXEL_MM + 3
+    voxels = np.zeros((rows, columns, VOXEL_LEVELS), np.uint8)
     levels = np.empty(len(points), np.int16)
     for i, point in enumerate(points):
         levels[i] = int(np.floor(point["z"] / VOXEL_HEIGHT_M)) % VOXEL_LEVELS

@@ -40,9 +40,8 @@ def geometry(cells: Cells, roofs: Roofs, tree_height_m: float) -> np.ndarray:
     top = cells.elevation
     enclosed = high & closing(building, ENCLOSED_PX) & (_rise(top, building, ENCLOSED_PX) < ENCLOSED_RISE_M)
     building |= enclosed & (blur(inner_split, 1.5) < LEAFY_SHARE)
-    branches = (
-        ~roofs.on_top & (_rise(top, roofs.on_top, 2.3) > OVERHANG_M) & (blur(cells.split, 1) > LEAFY_SHARE)
-    )
+    is_over_roof = ~roofs.on_top & (_rise(top, roofs.on_top, 2.3) > OVERHANG_M)
+    branches = is_over_roof & (blur(cells.split, 1) > LEAFY_SHARE)
     overhanging = joined_to(opening(high & ~building, 2), building & branches, OVERHANG_PX)
     building &= ~overhanging
 
@@ -50,9 +49,8 @@ def geometry(cells: Cells, roofs: Roofs, tree_height_m: float) -> np.ndarray:
     building |= rest & dilate(building, 2.3) & ~dilate(opening(rest, 1.5), 1)  # gutters, balconies, walls
     # What is too narrow for a building, and too flat for a tree, is neither.
     made = dilate(blur(votes, 1.5) > 0.5, 2) & ~overhanging
-    return classes_of(
-        building, crowns_of(cells, (height > tree_height_m) & cells.covered & ~building & ~made)
-    )
+    leaves = (height > tree_height_m) & cells.covered & ~building & ~made
+    return classes_of(building, crowns_of(cells, leaves))
 
 
 def _votes(cells: Cells, roofs: Roofs, split: np.ndarray, low: np.ndarray) -> np.ndarray:

@@ -72,10 +72,8 @@ def settle_reading(
         reading = Reading(judged is Kind.ABOVE_GROUND, zero_is_void, nodata_is_zero, void_m, None)
         heights = [s if reading.above_ground else _above_own_ground(s, cell_m, reading) for s in samples]
     if surface.unit == "auto":
-        files = surface.mosaic.files
-        refuse_unlikely_heights(
-            heights, cell_m, surface.unit_m(files[0]), surface.states_unit(files[0]), name
-        )
+        first = surface.mosaic.files[0]
+        refuse_unlikely_heights(heights, cell_m, surface.unit_m(first), surface.states_unit(first), name)
     return reading
 
 

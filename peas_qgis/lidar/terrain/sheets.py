@@ -26,7 +26,7 @@ from .noise import ground_noise
 from .water import find_water
 
 SHEET_PX = 1024
-SHEET_MARGIN_PX = 192  # as far as the middle of the widest roof can be from the ground
+SHEET_MARGIN_PX = 192  # The middle of the widest roof is no further than this from the ground.
 WIDE_VOID_PX = 51  # A given terrain cannot be interpolated across a void 100 m wide.
 
 # The layers of a coarse tile: the ground where it is known; the lowest surface where it is not; 1 where the
@@ -76,7 +76,7 @@ def make_terrain(
     False ground is a roof that the survey has put in its ground class.
     `read_lowest` gives the lowest surface alone, for the wide voids of a ground that is otherwise known.
     """
-    grid = Grid(lattice.crs, lattice.unit_m, CELL_M / lattice.unit_m).around(outline.bounds).padded(16, 32)
+    grid = lattice.with_cells(CELL_M).around(outline.bounds).padded(16, 32)
     region = Region(grid, outline.buffer(32 * grid.cell, join_style="mitre"))
 
     def save(name: str, bands: list[str], compute: ReadLows, tiles: list[Grid]) -> Layers:

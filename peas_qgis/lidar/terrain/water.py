@@ -5,9 +5,9 @@ import numpy as np
 
 from ...geo.filters import dilate
 
-WIDEST_CHANNEL_PX = 25  # a river that leaves the survey is shut off from the outside at this width
+WIDEST_CHANNEL_PX = 25  # A river up to this wide is closed off where it leaves the survey, and so is a gap.
 LEVEL_M = 0.5  # between the quartiles of a shore's elevation
-MARKED_SHARE = 0.05  # of a shore, for the survey to have said that this is water
+MARKED_SHARE = 0.05  # A gap is water if the survey classes more than this share of its shore as water.
 # A gap that fills this much of the rectangle around it is a missing tile or a dark roof.
 RECTANGULAR = 0.9
 

@@ -74,17 +74,14 @@ def check_codes(first: Legend, second: Legend, overlap: np.ndarray) -> None:
     """Refuse to take codes at their word where the maps show that they mean different things."""
     phi = _correlations(overlap)
     partners = {code: int(phi[code].argmax()) for code in first.names}
-    matches = {
-        code: partner
-        for code, partner in partners.items()
-        if phi[:, partner].argmax() == code and phi[code, partner] >= ALIKE
-    }
+    mutual = {code: partner for code, partner in partners.items() if phi[:, partner].argmax() == code}
+    matches = {code: partner for code, partner in mutual.items() if phi[code, partner] >= ALIKE}
     for code, partner in matches.items():
         is_by_code = code in first.unnamed or partner in second.unnamed
         expected = code if is_by_code else find_code(first.names[code], second.names)
         if expected is None or phi[code, partner] <= 2 * phi[code, expected]:
             continue
-        # A poor map may call most roofs trees. Only other codes make it call the trees roofs as well.
+        # A poor map may call most roofs trees. If it also calls the trees roofs, its codes are swapped.
         is_swap = expected in matches.values() and phi[code, partner] >= SAME
         if is_by_code or is_swap:
             cause = f"'{first.names[code]}' in the first lies where the second has '{second.names[partner]}'"

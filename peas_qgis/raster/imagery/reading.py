@@ -101,15 +101,11 @@ class Imagery:
         )
         scale = grid.cell / own.cell / block
         matrix = np.array([[scale, 0, columns[0] / block - 0.5], [0, scale, rows[0] / block - 0.5]])
-        pixels = cv2.warpAffine(
-            pixels, matrix, grid.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        )
-        valid = (
-            np.ones(grid.shape, bool)
-            if image.valid.all()
-            else image.valid[rows.astype(int)][:, columns.astype(int)]
-        )
-        return Image(pixels.reshape(*grid.shape, -1), valid)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        pixels = cv2.warpAffine(pixels, matrix, grid.shape[::-1], flags=flags).reshape(*grid.shape, -1)
+        if image.valid.all():
+            return Image(pixels, np.ones(grid.shape, bool))
+        return Image(pixels, image.valid[rows.astype(int)][:, columns.astype(int)])
 
     def _read_own(self, grid: Grid) -> Image:
         blank = np.full(len(self.names), BLANK, np.uint8)

@@ -40,14 +40,11 @@ def fetch_service(source: Source, aoi: AreaOfInterest, resolution_m: float, scra
     quiet = logging.getLogger("rasterio")
     level = quiet.level
     quiet.setLevel(logging.CRITICAL)
+    settings = {"GDAL_ENABLE_WMS_CACHE": "NO", "GDAL_MAX_CONNECTIONS": 1}
+    environment = rasterio.Env(GDAL_HTTP_HEADERS=source.headers or "", **settings)
+    capabilities = MemoryFile((source.capabilities or "").encode(), ext=".xml")
     try:
-        with (
-            rasterio.Env(
-                GDAL_HTTP_HEADERS=source.headers or "", GDAL_ENABLE_WMS_CACHE="NO", GDAL_MAX_CONNECTIONS=1
-            ),
-            MemoryFile((source.capabilities or "").encode(), ext=".xml") as capabilities,
-            stage(0, 0.3),
-        ):
+        with environment, capabilities, stage(0, 0.3):
             if source.capabilities:
                 where = f"<GDAL_WMTS><GetCapabilitiesUrl>{capabilities.name}</GetCapabilitiesUrl>"
                 source = replace(source, path=source.path.replace("<GDAL_WMTS>", where))
@@ -71,12 +68,10 @@ def _fetch(source: Source, aoi: AreaOfInterest, resolution_m: float, scratch: Pa
     with rasterio.open(source.path) as finest:
         if (wanted := aoi.outline(finest.crs)) is None:
             raise InputError(f"{source} is a tile service, so it needs an `area` or an `extent` to scan.")
-        unit_m = (
-            working_crs(finest.crs, *wanted.centroid.coords[0])[1] if finest.crs.is_projected else DEGREE_M
-        )
-        coarser = sum(
-            factor * finest.res[0] * unit_m <= COARSE_ENOUGH * resolution_m for factor in finest.overviews(1)
-        )
+        centre = wanted.centroid.coords[0]
+        unit_m = working_crs(finest.crs, *centre)[1] if finest.crs.is_projected else DEGREE_M
+        cells_m = [factor * finest.res[0] * unit_m for factor in finest.overviews(1)]
+        coarser = sum(cell_m <= COARSE_ENOUGH * resolution_m for cell_m in cells_m)
     open_level = partial(rasterio.open, source.path, overview_level=coarser - 1 if coarser else None)
     with open_level() as level:
         corner, side = (level.bounds.left, level.bounds.top), level.block_shapes[0][0]

@@ -162,9 +162,9 @@ def _reads(source: Source, path: Path) -> bool:
     if os.path.isdir(source.path):
         inside = path.resolve().is_relative_to(Path(source.path).resolve())
         return inside and path.suffix.lower() in SUFFIXES[".tif"]
-    return path.exists() and any(
-        os.path.exists(file.path) and path.samefile(file.path) for file in [source, *parts_of(source)]
-    )
+    if not path.exists():
+        return False
+    return any(os.path.exists(file.path) and path.samefile(file.path) for file in [source, *parts_of(source)])
 
 
 def _layer_read(source: Source, parameter: Parameter, target: Target) -> str | None:
