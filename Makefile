@@ -5,7 +5,7 @@ QGIS := PEAS_PYTHON="$(BIN)/python" scripts/with-qgis
 QGIS_TESTS := cd tests/qgis && PYTHONPATH="$(CURDIR)/.build/pytest" PEAS_PYTHON="$(BIN)/python" ../../scripts/with-qgis python -m pytest
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: env demo test lint test-engine test-qgis walk desktop zip bench bench-gpu detector chains reference
+.PHONY: env demo test lint test-engine test-qgis walk desktop zip bench bench-gpu detector starter chains reference
 
 env: .venv/.engine
 
@@ -68,6 +68,9 @@ bench-gpu: $(if $(wildcard .venv/.engine),.venv/.peers)
 
 detector: .venv/.engine
 	"$(BIN)/python" -m recipes.detector "$(PEAS_DATA)" .build/detector peas_qgis/cars/cars.peas
+
+starter: .venv/.engine
+	"$(BIN)/python" -m recipes.starter "$(PEAS_DATA)" .build/starter peas_qgis/landcover/starter.peas
 
 chains: .venv/.tools
 	QT_HASH_SEED=0 $(QGIS) python scripts/build_chains.py

@@ -1,11 +1,14 @@
 import sys
 
-from . import cars, interfaces, intervals, land_cover, lidar, scale
+from . import cars, interfaces, intervals, land_cover, lidar, scale, travel
 
 SECTIONS = {
     "lidar": lidar.accuracy,
     "lidar-speed": lidar.speed,
+    "starter": travel.starter,
+    "update-map": travel.updating,
     "land-cover": land_cover.accuracy,
+    "land-cover-fast": land_cover.fast,
     "land-cover-paper": land_cover.paper,
     "land-cover-speed": land_cover.speed,
     "cars": cars.accuracy,

@@ -20,7 +20,7 @@ from peas_qgis.cars.detector import open_detector
 from peas_qgis.cars.scan import TileScan
 from peas_qgis.geo.matching import Counts, match
 from peas_qgis.landcover.architecture import LandCoverArchitecture
-from peas_qgis.landcover.mapping import inference_of
+from peas_qgis.landcover.prediction import inference_of
 from peas_qgis.nets.device import Device, choose_device
 from peas_qgis.nets.modelfile import load_model
 from peas_qgis.raster.imagery.opening import ImageryInput
@@ -45,7 +45,7 @@ def opened(path: Path) -> Imagery:
 def classes(path: Path, model: Path, device: Device) -> np.ndarray:
     imagery, loaded = opened(path), load_model(model, LandCoverArchitecture)
     pixels = imagery.read(imagery.grid.padded(0, loaded.architecture.stride_px)).pixels
-    return inference_of(loaded, device)(pixels, lambda layers: layers[0])
+    return inference_of(loaded, device, "classes")(pixels, lambda layers: layers[0])
 
 
 def scan(path: Path, device: Device) -> np.ndarray:
@@ -107,6 +107,6 @@ def main(device: Device, blocks: int, copies: int, steps: int | None) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--cpu"]:
-        main(choose_device("cpu"), 3, 2, 1)
+        main(choose_device("cpu"), 2, 2, 1)
     else:
         main(choose_device("cuda"), 10, 176, None)

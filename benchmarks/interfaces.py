@@ -14,7 +14,7 @@ from peas_qgis.sample.town import write_town
 from .cars import BEZIERS as STREETS
 from .harness import DATA, QGIS_ENVIRONMENT, ROOT, WORK, command, measure, python, table
 from .inputs import layouts, repeat_raster
-from .land_cover import trained
+from .land_cover import fast_model
 
 BATCHED = ("lidar-statistics", "lidar-labels", "height-labels", "map-land-cover", "detect-cars", "map-change")
 
@@ -28,8 +28,15 @@ def jobs(town: Path) -> dict[str, dict[str, Any]]:
         "train-land-cover": {"imagery": imagery, "labels": truth, "steps": 2, "output": town / "model.peas"},
         "map-land-cover": {
             "imagery": imagery,
-            "model": trained("height-labels", 0),
+            "model": fast_model(),
             "output": town / "map.tif",
+        },
+        "update-map": {
+            "map": truth,
+            "before": imagery,
+            "after": town / "imagery_later.tif",
+            "model": fast_model(),
+            "output": town / "updated.tif",
         },
         "detect-cars": {"imagery": imagery, "output": town / "cars.gpkg"},
         "subtype-cars": {"imagery": imagery, "cars": cars, "output": town / "named.gpkg"},

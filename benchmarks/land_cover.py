@@ -1,111 +1,89 @@
-"""Land cover in Béziers: trained in the training area, and scored in the test area."""
+"""Land cover models: trained in a place's training area, and scored in its test area."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 
 import peas_qgis as peas
 
 from .harness import DATA, WORK, command, python, table
-from .inputs import repeat_raster, restyle
+from .inputs import repeat_raster
 
 BEZIERS, WOODS = DATA / "landcover" / "beziers", DATA / "landcover" / "woods"
+CASES = [(BEZIERS, "height-labels"), (BEZIERS, "noisy.tif"), (WOODS, "noisy.tif")]
 SEEDS = (0, 1, 2)
-LOOKS = {
-    "Brighter, gamma 0.8, warm": lambda image: (
-        (1.15 * image) ** 0.8 * np.array([1.08, 1, 0.92, 1.05], np.float32)
-    ),
-    "Darker, gamma 1.25, cool": lambda image: (
-        (0.85 * image) ** 1.25 * np.array([0.92, 1, 1.08, 0.95], np.float32)
-    ),
-}
 
 
-def labels_of(kind: str) -> Path:
-    path = WORK / "height-labels.tif"
-    if kind == "height-labels" and not path.exists():
-        peas.height_labels(height=BEZIERS / "height.tif", imagery=BEZIERS / "imagery.tif", output=path)
-    return path if kind == "height-labels" else BEZIERS / kind
-
-
-def trained(kind: str, seed: int) -> Path:
-    path = WORK / f"{kind}-{seed}.peas"
+def labels_of(site: Path, kind: str) -> Path:
+    if kind != "height-labels":
+        return site / kind
+    path = WORK / f"{site.name}-height-labels.tif"
     if not path.exists():
-        run = command(
-            "train-land-cover",
-            imagery=BEZIERS / "imagery.tif",
-            labels=labels_of(kind),
-            area=BEZIERS / "train_area.geojson",
-            seed=seed,
-            output=path,
-        )
-        print(f"Trained {path.name} in {run.seconds:.0f} s and {run.gib:.1f} GiB", flush=True)
+        peas.height_labels(height=site / "height.tif", imagery=site / "imagery.tif", output=path)
     return path
 
 
-def mapped(imagery: Path, model: Path, **options: Any) -> Path:
-    return Path(
-        peas.map_land_cover(imagery=imagery, model=model, output=WORK / "map.tif", **options)["output"]
-    )
+def starter_without(site: Path) -> Path:
+    """A user's town is not in the starter model, so neither may this one be."""
+    path = WORK / f"starter-without-{site.name}.peas"
+    if not path.exists():
+        python("-m", "recipes.starter", DATA, WORK.parent / "starter", path, "--without", site.name)
+    return path
 
 
-def score(classes: Path, site: Path = BEZIERS) -> float:
-    return peas.assess_map(
-        map=classes,
-        reference=site / "reference.tif",
-        area=site / "test_area.geojson" if site == BEZIERS else None,
-    )["miou"]
+def trained(site: Path, kind: str, seed: int, recipe: str = "default") -> dict[str, Any]:
+    """The result of a training run, with its time and memory."""
+    path = WORK / f"{site.name}-{kind}-{recipe}-{seed}.json"
+    if not path.exists():
+        run = command(
+            "train-land-cover",
+            imagery=site / "imagery.tif",
+            labels=labels_of(site, kind),
+            area=site / "train_area.geojson",
+            recipe=recipe,
+            model=starter_without(site),
+            seed=seed,
+            # The first seed also gives Table II.
+            reference=site / "reference.tif" if seed == 0 and recipe == "default" else None,
+            reference_area=site / "test_area.geojson",
+            output=path.with_suffix(".peas"),
+            report=path.with_suffix(".html"),
+        )
+        path.write_text(json.dumps({**run.result, "seconds": run.seconds, "gib": run.gib}))
+    return json.loads(path.read_text())
 
 
-def codes(path: Path) -> np.ndarray:
-    with rasterio.open(path) as dataset:
-        return dataset.read(1)
+def score(site: Path, classes: Path) -> float:
+    area = site / "test_area.geojson"
+    return peas.assess_map(map=classes, reference=site / "reference.tif", area=area)["miou"]
 
 
-def canopy(path: Path) -> np.ndarray:
-    """The tree share, in per cent, of each of ten strips of 10 ha."""
-    return np.array([100 * np.mean(strip == 1) for strip in np.array_split(codes(path), 10)])
+def score_model(site: Path, model: str | Path) -> float:
+    area, output = site / "test_area.geojson", WORK / "map.tif"
+    peas.map_land_cover(imagery=site / "imagery.tif", model=model, area=area, output=output)
+    return score(site, output)
 
 
 def accuracy() -> None:
-    imagery = BEZIERS / "imagery.tif"
-    looks = {title: restyle(imagery, f"look-{n}", change) for n, (title, change) in enumerate(LOOKS.items())}
-    looks["At 0.6 m"] = restyle(imagery, "look-coarse", resolution_m=0.6)
-    coarse = restyle(imagery, "look-1m", list(LOOKS.values())[1], 1, shift_m=2)
-    columns = []
-    for kind in ("noisy.tif", "height-labels"):
-        figures = []
-        for model in (trained(kind, seed) for seed in SEEDS):
-            plain, whole = score(path := mapped(imagery, model)), codes(path)
-            seams = 100 * np.mean(codes(mapped(imagery, model, tile_size=300)) != whole)
-            drift = np.abs(canopy(mapped(looks[next(iter(LOOKS))], model)) - canopy(mapped(coarse, model)))
-            losses = [plain - score(mapped(look, model)) for look in looks.values()]
-            figures.append(
-                [
-                    plain,
-                    *losses,
-                    drift.mean(),
-                    drift.max(),
-                    score(mapped(WOODS / "imagery.tif", model), WOODS),
-                    seams,
-                ]
-            )
-        each = ", ".join(f"{row[0]:.3f}" for row in figures)
-        columns.append([score(labels_of(kind)), each, *np.mean(figures, axis=0).tolist()])
-    titles = [
-        "The labels' mIoU",
-        "The model's mIoU, by seed",
-        "Their mean",
-        *(f"Loss: {title.lower()}" for title in looks),
-        "False canopy change per 10 ha, mean (points)",
-        "The same, worst zone",
-        "mIoU in woods",
-        "Cells changed by the tile size (%)",
-    ]
-    table(["Trained on", "noisy.tif", "`height-labels`"], zip(titles, *columns, strict=True))
+    rows = []
+    for site, kind in CASES:
+        runs = [trained(site, kind, seed) for seed in SEEDS]
+        scores = [score_model(site, run["output"]) for run in runs]
+        labels, start = score(site, labels_of(site, kind)), score_model(site, starter_without(site))
+        cost = runs[-1]["seconds"], runs[-1]["gib"]
+        rows.append(
+            [f"{site.name}, {kind}", labels, start, np.round(scores, 3), float(np.mean(scores)), *cost]
+        )
+        table([f"{site.name}, {kind}", "mIoU"], runs[0]["reference_miou"].items())
+    table(["Trained on", "Labels", "Starter", "By seed", "Mean", "Seconds", "GiB"], rows)
+
+
+def fast() -> None:
+    runs = {recipe: trained(BEZIERS, "height-labels", 1, recipe) for recipe in ("default", "fast")}
+    rows = ([name, score_model(BEZIERS, run["output"]), run["seconds"]] for name, run in runs.items())
+    table(["Béziers, `height-labels`", "mIoU", "Training (s)"], rows)
 
 
 def paper() -> None:
@@ -131,10 +109,17 @@ def paper() -> None:
     table(["Paper's recipe on noisy.tif", "mIoU"], json.loads(saved.read_text())["reference_miou"].items())
 
 
+def fast_model() -> Path:
+    return Path(trained(BEZIERS, "height-labels", 1, "fast")["output"])
+
+
 def speed() -> None:
-    folder, model = repeat_raster(BEZIERS / "imagery.tif", 24), trained("height-labels", 0)
-    mapped(BEZIERS / "imagery.tif", model)  # converts the network
-    runs = {"map-land-cover": command("map-land-cover", imagery=folder, model=model, output=WORK / "map.tif")}
+    folder = repeat_raster(BEZIERS / "imagery.tif", 24)
+    runs = {}
+    for recipe in ("default", "fast"):
+        model = trained(BEZIERS, "height-labels", 1, recipe)["output"]
+        score_model(BEZIERS, model)  # converts the network
+        runs[recipe] = command("map-land-cover", imagery=folder, model=model, output=WORK / "map.tif")
     runs["ResNet-34 U-Net"] = peer = python("-m", "benchmarks.peers", "unet", folder)
     table(
         ["100 Mpx", "Seconds", "Times as fast", "Peak GiB"],

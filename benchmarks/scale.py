@@ -12,7 +12,7 @@ from peas_qgis.vector.layer import Layer
 from .cars import BEZIERS as STREETS
 from .harness import WORK, Run, command, table
 from .inputs import layouts, repeat_points, repeat_raster
-from .land_cover import BEZIERS, trained
+from .land_cover import BEZIERS, fast_model
 from .lidar import SURVEY_TILE_KM2, survey_tile
 
 COPY_KM2 = 1.049
@@ -39,8 +39,8 @@ def survey(copies: int, steps: int | None) -> dict[str, Run]:
     imagery, heights = (repeat_raster(BEZIERS / name, copies) for name in ("imagery.tif", "height.tif"))
     labels, model, mapped = folder / "labels.tif", folder / "model.peas", folder / "map.tif"
     run("height-labels", height=heights, imagery=imagery, output=labels)
-    run("train-land-cover", imagery=imagery, labels=labels, steps=steps, output=model)
-    model = trained("height-labels", 0) if steps else model
+    run("train-land-cover", imagery=imagery, labels=labels, recipe="fast", steps=steps, output=model)
+    model = fast_model() if steps else model
     command("map-land-cover", imagery=imagery / "0.tif", model=model, output=mapped)  # converts the network
     run("map-land-cover", imagery=imagery, model=model, output=mapped, polygons=folder / "map.gpkg")
     run("map-change", before=labels, after=mapped, output=folder / "change.tif")

@@ -229,7 +229,7 @@ def train_land_cover(
     crs: str | None = None,
     class_names: str | Sequence[str | int] | None = None,
     between: Literal["auto", "unlabelled", "other"] = "auto",
-    recipe: Literal["default", "paper"] = "default",
+    recipe: Literal["default", "paper", "fast"] = "default",
     model: _Path | None = None,
     encoder: str | Sequence[str | int] = "hub",
     resolution: float | None = None,
@@ -274,11 +274,14 @@ def train_land_cover(
         between: Ground between polygons. Choose other if the polygons are complete, as a cadastre's
             buildings are. Choose unlabelled if they are only examples. auto means other if they have
             just one class, and otherwise unlabelled.
-        recipe: Recipe. default is the fastest and most accurate. paper is the method exactly as
-            published, and needs a GPU or hours.
-        model: Model to start from. An earlier model to fine-tune.
-        encoder: Pretrained encoder. hub downloads timm/resnet18.a1_in1k (47 MB) from Hugging Face once.
-            Or give a folder that holds its model.safetensors, or none to train without it.
+        recipe: Recipe. default is the most accurate, and holds up best on other imagery. fast trains
+            that model and then teaches it to a small network, which maps over twenty times as fast but
+            suits only imagery like yours. paper is the method exactly as published, and needs a GPU or
+            hours.
+        model: Model to start from. An earlier model to fine-tune. By default, the starter model.
+        encoder: Pretrained encoder. hub downloads DINOv2-small (88 MB) from Hugging Face once, unless
+            set-up has. Or give a folder that holds its model.safetensors. none needs no download, and
+            trains the small network from nothing, which is less accurate.
         resolution: Model's cell size (m). By default it is the imagery's cell size, but no finer than
             0.5 m.
         slowdown: Slowdown (r). Early learning ends when the fitted learning curve has lost this share
@@ -327,10 +330,12 @@ class _MapLandCoverResult(TypedDict, total=False):
 def map_land_cover(
     *,
     imagery: _Path | Sequence[_Path],
-    model: _Path,
+    model: _Path | None = None,
+    labels: _Path | None = None,
     area: _Path | None = None,
     extent: str | Sequence[float] | None = None,
     crs: str | None = None,
+    class_names: str | Sequence[str | int] | None = None,
     bands: str | Sequence[str | int] | None = None,
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
     tile_size: int = 1536,
@@ -339,19 +344,29 @@ def map_land_cover(
     confidence: _Path | None = None,
     polygons: _Path | None = None,
 ) -> _MapLandCoverResult:
-    """Maps imagery of any date and size with a trained model.
+    """Maps trees, buildings and the ground between them, from imagery of any date and size.
 
-    The imagery is resampled to the model's cell size, and must have the model's bands.
+    Without a model of your own, it uses the starter model, whose classes are tree, building, low
+    vegetation, paved, water and bare soil. If you have labels from LiDAR of the same date, give them
+    too, since they are more accurate than any model. On a CPU, allow half a minute for each km².
 
     Args:
         imagery: Imagery. An orthophoto or satellite image: one file, a VRT or a folder of tiles.
-        model: Model. A .peas file from 'Train a land cover model'.
+        model: Model. A .peas file from 'Train a land cover model'. By default, the starter model is
+            used.
+        labels: Labels of the same date. The trees and buildings of these labels are kept as they are,
+            and the model maps the ground between them.
         area: Area. Work only inside these polygons, which may be in any CRS.
         extent: Extent. Work only inside this rectangle. As text it is west,south,east,north in the
             input's CRS, or with another CRS after it in brackets. The results for adjoining extents
             join without a gap or an overlap.
         crs: CRS of the input. Use this CRS for the first input, whatever its file says, and for any
             other input that has none.
+        class_names: Class names. Name the codes that a raster or a class field does not name itself,
+            such as 1=building or 10=tree,50=building,30=other. Codes with one name become one class.
+            Without names, an input that holds just 0, 1 and 2 means other, tree and building, and any
+            other code N is called class N. You can also rename a class, as in canopy=tree, or name a
+            code in one input only, as in reference:1=building.
         bands: Bands. You need this only if the imagery's bands are not named in the file and are not in
             the order red, green, blue, near infrared. Name them in the file's order, such as
             nir,red,green for colour-infrared imagery or blue,green,red,nir. A dash skips a band. You
@@ -376,7 +391,76 @@ def map_land_cover(
         mapped_m2: Mapped area (m²).
 
     Example:
-        peas_qgis.map_land_cover(imagery="ortho.tif", model="town.peas", output="land_cover.tif")
+        peas_qgis.map_land_cover(imagery="ortho.tif", output="land_cover.tif")
+    """
+
+class _UpdateMapResult(TypedDict, total=False):
+    output: str
+    mapped_m2: float
+    changed_m2: float
+
+def update_map(
+    *,
+    map: _Path,
+    before: _Path | Sequence[_Path],
+    after: _Path | Sequence[_Path],
+    model: _Path | None = None,
+    area: _Path | None = None,
+    extent: str | Sequence[float] | None = None,
+    crs: str | None = None,
+    class_names: str | Sequence[str | int] | None = None,
+    bands: str | Sequence[str | int] | None = None,
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    tile_size: int = 1536,
+    scheduler: str | Sequence[str | int] | None = None,
+    output: _Path,
+) -> _UpdateMapResult:
+    """Brings a map up to date, changing it only where the imagery of two dates really differs.
+
+    This shows far less false change than mapping each date by itself, and a map from LiDAR keeps its
+    sharp edges. Change that is under 5 m wide, such as the slow growth of a crown, is not found. Ground
+    that either date's imagery does not show is left empty.
+
+    Args:
+        map: Earlier map. A raster of labels or land cover.
+        before: Imagery of the map's date. An orthophoto or satellite image: one file, a VRT or a folder
+            of tiles.
+        after: Later imagery. An orthophoto or satellite image: one file, a VRT or a folder of tiles.
+        model: Model. A .peas file from 'Train a land cover model'. By default, the starter model is
+            used.
+        area: Area. Work only inside these polygons, which may be in any CRS.
+        extent: Extent. Work only inside this rectangle. As text it is west,south,east,north in the
+            input's CRS, or with another CRS after it in brackets. The results for adjoining extents
+            join without a gap or an overlap.
+        crs: CRS of the input. Use this CRS for the first input, whatever its file says, and for any
+            other input that has none.
+        class_names: Class names. Name the codes that a raster or a class field does not name itself,
+            such as 1=building or 10=tree,50=building,30=other. Codes with one name become one class.
+            Without names, an input that holds just 0, 1 and 2 means other, tree and building, and any
+            other code N is called class N. You can also rename a class, as in canopy=tree, or name a
+            code in one input only, as in reference:1=building.
+        bands: Bands. You need this only if the imagery's bands are not named in the file and are not in
+            the order red, green, blue, near infrared. Name them in the file's order, such as
+            nir,red,green for colour-infrared imagery or blue,green,red,nir. A dash skips a band. You
+            can also give the numbers of red, green, blue and near infrared, such as 3,2,1,4.
+        device: Device. Choose where the network runs. auto takes an NVIDIA GPU (cuda) if there is one,
+            then an Apple GPU (mps), and otherwise the CPU.
+        tile_size: Tile size (cells). The work is done in square tiles of at most this size. Smaller
+            tiles need less memory and take longer. With another size, a few doubtful cells or cars can
+            come out differently.
+        scheduler: Dask scheduler. To share the work among several machines, give the address of a Dask
+            cluster, such as tcp://host:8786. Its machines must see the inputs and the output folder at
+            the same paths.
+        output: Updated map. The map at the later date, on the same grid and with the same classes.
+
+    Returns a dictionary of:
+        output: Its path, if it was written.
+        mapped_m2: Mapped area (m²).
+        changed_m2: Changed area (m²).
+
+    Example:
+        peas_qgis.update_map(map="labels.tif", before="2021.tif", after="2024.tif",
+            output="map_2024.tif")
     """
 
 class _DetectCarsResult(TypedDict, total=False):

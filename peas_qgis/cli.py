@@ -78,6 +78,10 @@ def _dispatch(command: str, arguments: dict[str, Any]) -> dict[str, Any]:
         from .doctor import diagnose
 
         return diagnose()
+    if command == "fetch-encoder":
+        from .landcover.pretrained import DINO
+
+        return {"encoder": str(DINO.fetch(arguments["folder"]))}
     if command == "demo":
         from .sample.demo import run_demo
 
@@ -97,6 +101,10 @@ def _parser() -> argparse.ArgumentParser:
         description = f"{tool.summary} {tool.details}"
         _add_options(commands.add_parser(tool.name, help=tool.summary, description=description), tool)
     commands.add_parser("doctor", help="Prints what a bug report needs.")
+    fetch = commands.add_parser(
+        "fetch-encoder", help="Downloads the land cover encoder, or takes it from a folder."
+    )
+    fetch.add_argument("folder", nargs="?", type=Path)
     demo = commands.add_parser("demo", help="Runs the whole job on a generated town.")
     demo.add_argument("folder", nargs="?", type=Path, default=Path("peas-demo"))
     return parser

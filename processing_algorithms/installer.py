@@ -30,8 +30,8 @@ class StepFailed(QgsProcessingException):
 class Installer:
     """With a `mirror`, nothing else is contacted: Python must be installed, and torch is the mirror's."""
 
-    def __init__(self, mirror: str, python: str, feedback: QgsProcessingFeedback) -> None:
-        self.mirror, self.python, self.feedback = mirror, python, feedback
+    def __init__(self, mirror: str, python: str, encoder: str, feedback: QgsProcessingFeedback) -> None:
+        self.mirror, self.python, self.encoder, self.feedback = mirror, python, encoder, feedback
         self.variables = {
             "UV_PYTHON_INSTALL_DIR": str(home() / "python"),
             "UV_SYSTEM_CERTS": "1",
@@ -56,6 +56,8 @@ class Installer:
             report = self._prove(python_in(environment))
             (home() / "next").write_text(environment.name)
             (home() / "next").replace(current)
+            if self.encoder or not self.mirror:
+                self._fetch_encoder(python_in(environment))
             stop_workers()
             return report
         finally:
@@ -106,6 +108,14 @@ class Installer:
         if report["problems"]:
             raise QgsProcessingException("\n".join(report["problems"]))
         return report
+
+    def _fetch_encoder(self, python: Path) -> None:
+        """Only the land cover tools need it, and they try again, so a failure does not undo the set-up."""
+        self._begin(92, tr("Fetching the land cover encoder: 88 MB"))
+        try:
+            self._run([*engine_command(str(python), "cli"), "fetch-encoder", *filter(None, [self.encoder])])
+        except StepFailed as error:
+            self.feedback.pushWarning(str(error))
 
     def _begin(self, progress: float, text: str) -> None:
         self.feedback.setProgress(progress)

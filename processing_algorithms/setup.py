@@ -37,7 +37,7 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
     def shortHelpString(self) -> str:
         return tr(
             "Press Run. This downloads the libraries that the PEAS tools need: "
-            "about 600 MB, or 3 GB with an NVIDIA GPU.\n"
+            "about 700 MB, or 3 GB with an NVIDIA GPU.\n"
             "They go into a folder of their own in your QGIS profile, and QGIS's Python is not touched. "
             "You can cancel, "
             "and run it again at any time: what already works is kept until the new set-up has been tested."
@@ -53,7 +53,16 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
         )
         python = QgsProcessingParameterFile("PYTHON", tr("Python to build on"), optional=True)
         python.setHelp(tr("Only if Python cannot be downloaded, and the installed one is not found."))
-        for parameter in (index, python):
+        encoder = QgsProcessingParameterFile(
+            "ENCODER", tr("Folder with the encoder"), Qgis.ProcessingFileParameterBehavior.Folder, optional=True
+        )
+        encoder.setHelp(
+            tr(
+                "Only if Hugging Face cannot be reached: a folder that holds model.safetensors from "
+                "huggingface.co/timm/vit_small_patch14_reg4_dinov2.lvd142m."
+            )
+        )
+        for parameter in (index, python, encoder):
             parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
             self.addParameter(parameter)
         self.addOutput(QgsProcessingOutputString("DEVICE", tr("Device")))
@@ -63,7 +72,8 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         configured = filter(None, map(os.environ.get, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")))
         mirror = self.parameterAsString(values, "INDEX", context).strip() or next(configured, "")
-        report = Installer(mirror, self.parameterAsFile(values, "PYTHON", context), feedback).install()
+        python, encoder = (self.parameterAsFile(values, name, context) for name in ("PYTHON", "ENCODER"))
+        report = Installer(mirror, python, encoder, feedback).install()
         if report["gpu_problem"]:
             feedback.pushWarning(report["gpu_problem"])
         feedback.pushInfo(

@@ -18,7 +18,8 @@ INPUTS = {
     "LIDAR_YEAR_IMAGERY": ("Imagery nearest in date to the LiDAR", "detectcars.IMAGERY", False),
     "EARLIER": ("Earlier imagery", "detectcars.IMAGERY", False),
     "LATER": ("Later imagery", "detectcars.IMAGERY", False),
-    "MODEL": ("Land cover model", "maplandcover.MODEL", False),
+    "MODEL": ("Land cover model", "maplandcover.MODEL", True),
+    "LABELS": ("LiDAR labels of the earlier date", "maplandcover.LABELS", True),
     "ZONES": ("Zones", "summarisezones.ZONES", False),
     "CAPACITY_FIELD": ("Capacity field", "summarisezones.CAPACITY_FIELD", True),
     "ENCODER": ("Pretrained encoder", "trainlandcover.ENCODER", False),
@@ -46,10 +47,18 @@ CHAINS: dict[str, tuple[str, list[Step]]] = {
         ],
     ),
     "Canopy change by zone": (
-        "Maps two dates with one model, and gives each zone's cover at both and the change between them.",
+        "Maps the earlier date, updates that map to the later date, and gives each zone's cover at both and "
+        "the "
+        "change between them. If you have LiDAR labels of the earlier date, their trees and buildings are "
+        "kept.",
         [
-            ("earlier", "maplandcover", {"IMAGERY": "EARLIER", "MODEL": "MODEL"}, {}),
-            ("later", "maplandcover", {"IMAGERY": "LATER", "MODEL": "MODEL"}, {}),
+            ("earlier", "maplandcover", {"IMAGERY": "EARLIER", "MODEL": "MODEL", "LABELS": "LABELS"}, {}),
+            (
+                "later",
+                "updatemap",
+                {"MAP": "earlier.OUTPUT", "BEFORE": "EARLIER", "AFTER": "LATER", "MODEL": "MODEL"},
+                {},
+            ),
             (
                 "change",
                 "mapchange",

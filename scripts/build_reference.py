@@ -15,8 +15,8 @@ This page is generated from the catalogue by `make reference`.
 | Python | `peas_qgis.lidar_labels` | `tree_height=3` |
 | Processing | `peas:lidarlabels` | `TREE_HEIGHT` |
 
-In Processing, `POINTS` and `IMAGERY` take a layer, and their twins `POINTS_FOLDER` and `IMAGERY_FOLDER`
-take a folder in its place. `peas:trainlandcover` takes further dates as `OTHER_DATES`. Elsewhere, an input
+In Processing, a parameter for points or imagery takes a layer, and its twin, such as `IMAGERY_FOLDER`,
+takes a folder in its place. `peas:trainlandcover` takes further dates as `OTHER_DATES`. Elsewhere, an input
 may be followed by `|layername=NAME` or `|crs=EPSG:2154`. In every interface, a GeoPackage output may be
 followed by `|layername=NAME`. Required parameters are in bold.
 """

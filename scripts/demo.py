@@ -34,8 +34,8 @@ def survey() -> dict[str, str]:
         "cars": FOLDER / "cars.gpkg",
         "survey_by_zone": FOLDER / "districts.gpkg",
     }
-    # The town is far easier than a real one: short epochs and no download are enough for it.
-    settings = {"CAPACITY_FIELD": "spaces", "ENCODER": "none", "STEPS": 8}
+    # The town is far easier than a real one: short epochs are enough for it.
+    settings = {"CAPACITY_FIELD": "spaces", "STEPS": 8}
     results = processing.run(
         "peas:City survey", {**{k: str(v) for k, v in inputs.items()}, **settings}, feedback=Console()
     )

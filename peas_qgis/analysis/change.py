@@ -164,16 +164,11 @@ def _shift(maps: MapPair, everywhere: Region, wanted: Region, largest_m: float) 
 
 
 def _same_method(before: ClassRaster, after: ClassRaster) -> bool:
-    def method(tags: dict[str, str]) -> tuple[object, ...]:
-        parameters = json.loads(tags.get("PEAS_PARAMETERS", "{}"))
-        settings = [parameters.get(name) for name in ("rules", "tree_height")]
-        return tags.get("PEAS_TOOL"), tags.get("PEAS_MODEL"), settings
-
-    same = method(before.tags) == method(after.tags)
+    same = before.method == after.method
     if not same:
         log.warning(
             "The maps came from different tools, models or rules, so a difference of method will pass "
-            "for change. Map both dates in the same way."
+            "for change. Make the later map with 'Update a map', or map both dates in the same way."
         )
     return same
 

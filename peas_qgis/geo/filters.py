@@ -76,3 +76,16 @@ def without_gaps(height: np.ndarray) -> np.ndarray:
     if pinholes.any():
         height = np.where(pinholes, height.ravel()[nearest(present)[1]], height)
     return np.nan_to_num(height)
+
+
+def mirror_into_gaps(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Pixels (row, column, band) whose gaps mirror the valid ones about the nearest edge."""
+    if valid.all():
+        return pixels
+    gaps = np.argwhere(~valid)
+    edges = np.column_stack(np.divmod(nearest(valid)[1][~valid], valid.shape[1]))
+    mirrored = (2 * edges - gaps).clip(0, np.subtract(valid.shape, 1))
+    sources = np.where(valid[*mirrored.T, None], mirrored, edges)
+    filled = pixels.copy()
+    filled[*gaps.T] = pixels[*sources.T]
+    return filled

@@ -6,7 +6,8 @@ from typing import Any, Literal, TypedDict, get_args
 from ..errors import InputError
 from ..nets.modelfile import MOST_WIDTH, Architecture, Model, Sizes
 
-Network = Literal["plain", "slim"]
+Network = Literal["plain", "slim", "dino"]
+WINDOW_PX, TOKEN_PX = 256, 8  # The dino network sees windows of just this size, as tokens of this size.
 MOST_MEMBERS = 101
 MOST_PLACES, LARGEST_PLACE_PX = 24, 256  # of the training ground whose tones are recorded
 
@@ -27,6 +28,7 @@ class LandCoverArchitecture(Architecture):
     width: int | None = None  # the channels of the plain network's first level
     members: int = 1  # the networks whose predictions are averaged
     tones: Tones | None = None
+    mirrors_edges: bool = False  # whether it is shown mirrored imagery beyond the edge, rather than grey
     margin_px: int = 112
     stride_px: int = 32
     pixel_mean: float = 114
@@ -35,6 +37,8 @@ class LandCoverArchitecture(Architecture):
     def __post_init__(self) -> None:
         if self.network not in get_args(Network):
             raise InputError(f"`model` has a network that PEAS does not know, '{self.network}'. Update PEAS.")
+        if self.network == "dino" and self.stride_px + 2 * self.margin_px != WINDOW_PX:
+            raise ValueError("A stride and its margins must make one window.")
 
     def sizes(self) -> Sizes:
         places = self.tones["places"] if self.tones else []
@@ -48,3 +52,5 @@ class LandCoverArchitecture(Architecture):
 
 
 LandCoverModel = Model[LandCoverArchitecture]
+DINO_ARCHITECTURE = LandCoverArchitecture(network="dino", margin_px=16, stride_px=224)
+SLIM_ARCHITECTURE = LandCoverArchitecture(network="slim", mirrors_edges=True)

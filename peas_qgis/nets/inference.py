@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 KEPT_NETWORKS = 2  # a warm worker keeps a land cover model and a detector ready
-KEPT_CONVERSIONS = 20
+KEPT_CONVERSIONS = 12
 CORES_FOR_TWO_STREAMS = 6  # each stream holds a tile's activations; with fewer cores, all share a tile
 
 Keep = Callable[[Any], Any]
@@ -46,6 +46,7 @@ class Inference:
     build: Callable[[], "nn.Module"]
     bands: int
     wanted: Device | str  # a name is looked up on the machine that runs the tile
+    side_px: int | None = None  # of its tiles, if it takes only one size
 
     @cached_property
     def device(self) -> Device:
@@ -105,16 +106,19 @@ class Inference:
             return np.array(keep(local.request.get_output_tensor().data[0]))
 
         # OpenVINO's bindings deadlock if several threads make their first use of them at once.
-        run(np.zeros((64, 64, self.bands), np.uint8), lambda output: output)
+        run(np.zeros((self.side_px or 64, self.side_px or 64, self.bands), np.uint8), lambda output: output)
         return run
 
     def _convert(self, openvino: Any) -> Any:
         import torch
 
-        example = torch.zeros(1, 128, 160, self.bands, dtype=torch.uint8)
+        example = torch.zeros(1, self.side_px or 128, self.side_px or 160, self.bands, dtype=torch.uint8)
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             traced = torch.jit.trace(self.build().eval(), example, check_trace=False)
-            return openvino.convert_model(traced, example_input=example, input=[1, -1, -1, self.bands])
+            side_px = self.side_px or -1
+            return openvino.convert_model(
+                traced, example_input=example, input=[1, side_px, side_px, self.bands]
+            )
 
 
 def _streams() -> int:

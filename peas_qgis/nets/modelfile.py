@@ -16,7 +16,7 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-FORMAT = 1
+FORMAT = 2  # It has more keys in its architecture than format 1, and the dino network.
 # A header says how large a network to build and how much ground to read, so each of its sizes has a limit.
 # None is below what the training tools can write.
 MOST_BANDS, MOST_CLASSES, MOST_WIDTH, WIDEST_MARGIN_PX = 255, 255, 128, 1024

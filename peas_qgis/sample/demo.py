@@ -8,8 +8,8 @@ from ..runtime.run import run
 from ..tools import TOOLS
 from .town import write_town
 
-# The town is far easier than a real one: short epochs and no download are enough for it.
-QUICK = {"steps": 8, "encoder": "none"}
+# The town is far easier than a real one: short epochs are enough for it.
+QUICK = {"steps": 4}
 
 
 def run_demo(folder: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ This package uses the standard library only, so that QGIS can import it.
 
 from .analysis import AssessDetections, AssessMap, MapChange, SummariseZones
 from .cars import DetectCars, SubtypeCars, TrainDetector
-from .landcover import MapLandCover, TrainLandCover
+from .landcover import MapLandCover, TrainLandCover, UpdateMap
 from .lidar import HeightLabels, LidarLabels, LidarStatistics
 from .tool import Tool
 
@@ -15,6 +15,7 @@ DEFINITIONS = (
     HeightLabels,
     TrainLandCover,
     MapLandCover,
+    UpdateMap,
     DetectCars,
     SubtypeCars,
     TrainDetector,

@@ -24,6 +24,11 @@ from .tables import LAND_COVER
 from .tool import About
 
 GROUP = "Land cover"
+MODEL = parameter(
+    "Model",
+    "A .peas file from 'Train a land cover model'. By default, the starter model is used.",
+    Kind.MODEL,
+)
 
 
 @dataclass(frozen=True)
@@ -71,20 +76,25 @@ class TrainLandCover:
         default="auto",
         advanced=True,
     )
-    recipe: Literal["default", "paper"] = parameter(
+    recipe: Literal["default", "paper", "fast"] = parameter(
         "Recipe",
-        "default is the fastest and most accurate. "
-        "paper is the method exactly as published, and needs a GPU or hours.",
+        "default is the most accurate, and holds up best on other imagery. fast trains that model and then "
+        "teaches it to a small network, which maps over twenty times as fast but suits only imagery like "
+        "yours. paper is the method exactly as published, and needs a GPU or hours.",
         default="default",
         advanced=True,
     )
     model: Source | None = parameter(
-        "Model to start from", "An earlier model to fine-tune.", Kind.MODEL, advanced=True
+        "Model to start from",
+        "An earlier model to fine-tune. By default, the starter model.",
+        Kind.MODEL,
+        advanced=True,
     )
     encoder: str = parameter(
         "Pretrained encoder",
-        "hub downloads timm/resnet18.a1_in1k (47 MB) from Hugging Face once. Or give a folder that "
-        "holds its model.safetensors, or none to train without it.",
+        "hub downloads DINOv2-small (88 MB) from Hugging Face once, unless set-up has. Or give a folder that "
+        "holds its model.safetensors. none needs no download, and trains the small network from nothing, "
+        "which is less accurate.",
         default="hub",
         advanced=True,
     )
@@ -164,10 +174,13 @@ class MapLandCover:
         "Map land cover",
         GROUP,
         "landcover.mapping",
-        summary="Maps imagery of any date and size with a trained model.",
-        details="The imagery is resampled to the model's cell size, and must have the model's bands.",
-        example="Map this year's orthophoto with the model that you trained on the LiDAR year's.",
-        arguments='imagery="ortho.tif", model="town.peas", output="land_cover.tif"',
+        summary="Maps trees, buildings and the ground between them, from imagery of any date and size.",
+        details="Without a model of your own, it uses the starter model, whose classes are tree, building, "
+        "low "
+        "vegetation, paved, water and bare soil. If you have labels from LiDAR of the same date, give them "
+        "too, since they are more accurate than any model. On a CPU, allow half a minute for each km².",
+        example="Choose an orthophoto and press Run.",
+        arguments='imagery="ortho.tif", output="land_cover.tif"',
         tags="predict, classify, segmentation, canopy, buildings",
     )
 
@@ -175,10 +188,17 @@ class MapLandCover:
         mapped_m2: Annotated[float, "Mapped area (m²)"]
 
     imagery: list[Source] = IMAGERY
-    model: Source = parameter("Model", "A .peas file from 'Train a land cover model'.", Kind.MODEL)
+    model: Source | None = MODEL
+    labels: Source | None = parameter(
+        "Labels of the same date",
+        "The trees and buildings of these labels are kept as they are, and the model maps the ground "
+        "between them.",
+        Kind.RASTER,
+    )
     area: Source | None = AREA
     extent: str | None = EXTENT
     crs: str | None = CRS
+    class_names: str | None = CLASS_NAMES
     bands: str | None = BANDS
     device: DeviceName = DEVICE
     tile_size: int = NETWORK_TILE_SIZE
@@ -197,4 +217,45 @@ class MapLandCover:
         "A polygon for each patch of every class but other, without specks and stair steps.",
         suffix=".gpkg",
         table=LAND_COVER,
+    )
+
+
+@dataclass(frozen=True)
+class UpdateMap:
+    about = About(
+        "Update a map",
+        GROUP,
+        "landcover.update",
+        summary="Brings a map up to date, changing it only where the imagery of two dates really differs.",
+        details="This shows far less false change than mapping each date by itself, and a map from LiDAR "
+        "keeps "
+        "its sharp edges. Change that is under 5 m wide, such as the slow growth of a crown, is not found. "
+        "Ground that either date's imagery does not show is left empty.",
+        example="Choose the labels from your LiDAR, the orthophoto of that year and this year's orthophoto. "
+        "Then compare the two maps with 'Map change'.",
+        arguments='map="labels.tif", before="2021.tif", after="2024.tif", output="map_2024.tif"',
+        tags="change, felling, canopy loss, new buildings, monitoring",
+    )
+
+    class Result(TypedDict):
+        mapped_m2: Annotated[float, "Mapped area (m²)"]
+        changed_m2: Annotated[float, "Changed area (m²)"]
+
+    map: Source = parameter("Earlier map", "A raster of labels or land cover.", Kind.RASTER)
+    before: list[Source] = replace(IMAGERY, label="Imagery of the map's date")
+    after: list[Source] = replace(IMAGERY, label="Later imagery")
+    model: Source | None = MODEL
+    area: Source | None = AREA
+    extent: str | None = EXTENT
+    crs: str | None = CRS
+    class_names: str | None = CLASS_NAMES
+    bands: str | None = BANDS
+    device: DeviceName = DEVICE
+    tile_size: int = NETWORK_TILE_SIZE
+    scheduler: str | None = SCHEDULER
+    output: Path = parameter(
+        "Updated map",
+        "The map at the later date, on the same grid and with the same classes.",
+        suffix=".tif",
+        styled=True,
     )

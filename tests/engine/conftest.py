@@ -31,6 +31,7 @@ def trained(town, labels):
     return peas.train_land_cover(
         imagery=town / "imagery.tif",
         labels=labels,
+        recipe="fast",
         steps=4,
         buffer=3,
         output=town / "model.peas",

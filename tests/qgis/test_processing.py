@@ -230,6 +230,7 @@ def test_the_shipped_chains(run, town, project):
         EARLIER=early,
         LATER=late,
         MODEL=first["land_cover_model"],
+        LABELS=first["labels"],
         ZONES=zones,
         change=TEMPORARY,
         change_by_zone=TEMPORARY,

@@ -1,56 +1,92 @@
 """The training ground as blocks on disk, split in space into training and validation."""
 
-from dataclasses import dataclass
-from itertools import compress
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from ...errors import InputError
-from ...geo.codes import NODATA, count_codes
+from ...geo.codes import NODATA
 from ...geo.grid import Grid
 from ...geo.region import Region
 from ...nets.training import hold_out
 from ...raster.classes.layers import Classes
 from ...raster.imagery.reading import Imagery
 from ...runtime.tiles import run_tiles
+from ..architecture import TOKEN_PX
 
-MOST_PIXELS = 2**25  # in the blocks' cores: more than a training run has time to look at twice
 HELD_OUT_EVERY = 10
 LEAST_BLOCKS = 3
 
 
+class Patch(NamedTuple):
+    """A square of training ground. Each array starts with its rows and columns."""
+
+    pixels: np.ndarray
+    labels: np.ndarray  # class indices, or NODATA
+    tokens: np.ndarray | None = None  # from the frozen encoder, for a dino network
+
+    def crop(self, top: int, left: int, side_px: int) -> "Patch":
+        """A copy of a square part. With tokens, its edges must lie on theirs."""
+        cells = np.s_[top : top + side_px, left : left + side_px]
+        in_tokens = tuple(slice(edge.start // TOKEN_PX, edge.stop // TOKEN_PX) for edge in cells)
+        tokens = None if self.tokens is None else np.array(self.tokens[in_tokens])
+        return Patch(np.array(self.pixels[cells]), np.array(self.labels[cells]), tokens)
+
+    def centre(self, side_px: int) -> "Patch":
+        inset_px = (len(self.labels) - side_px) // 2
+        return self.crop(inset_px, inset_px, side_px)
+
+
+def stack_patches(patches: list[Patch]) -> list[np.ndarray]:
+    """A batch: the patches' pixels, their labels and, if they have them, their tokens."""
+    return [np.stack(arrays) for arrays in zip(*patches, strict=True) if arrays[0] is not None]
+
+
 @dataclass(frozen=True)
 class Blocks:
-    """Files of one block each: its core with half a core around it, as bands and then class indices."""
+    """Patches on disk. Each is a core, which belongs to it alone, with the ground around that."""
 
     paths: list[Path]
-    cores: list[Grid]
-    size_px: int
+    side_px: int
+    core_px: int
 
     def __len__(self) -> int:
         return len(self.paths)
 
-    @property
-    def core(self) -> tuple[slice, slice]:
-        return (slice(self.size_px // 2, self.size_px // 2 + self.size_px),) * 2
+    def __iter__(self) -> Iterator[Patch]:
+        return map(self.load, range(len(self)))
 
-    def load(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        block = np.fromfile(self.paths[index], np.uint8).reshape(2 * self.size_px, 2 * self.size_px, -1)
-        return np.ascontiguousarray(block[..., :-1]), np.ascontiguousarray(block[..., -1])
+    def load(self, index: int) -> Patch:
+        path, side_px = self.paths[index], self.side_px
+        bands = np.fromfile(path, np.uint8).reshape(side_px, side_px, -1)
+        if not (token_path := path.with_suffix(".tokens")).exists():
+            return Patch(bands[..., :-1], bands[..., -1])
+        tokens = np.memmap(token_path, np.float16, "r").reshape(side_px // TOKEN_PX, side_px // TOKEN_PX, -1)
+        return Patch(bands[..., :-1], bands[..., -1], tokens)
 
-    def store(self, index: int, pixels: np.ndarray, labels: np.ndarray) -> None:
-        np.dstack([pixels, labels]).tofile(self.paths[index])
+    def store(self, index: int, patch: Patch) -> None:
+        """A patch without tokens leaves those that are stored."""
+        if patch.tokens is not None:
+            patch.tokens.tofile(self.paths[index].with_suffix(".tokens"))
+        np.dstack([patch.pixels, patch.labels]).tofile(self.paths[index])
+
+    def keep_bands(self, bands: list[int]) -> None:
+        """Drop the other bands, and the tokens."""
+        for index, path in enumerate(self.paths):
+            path.with_suffix(".tokens").unlink(missing_ok=True)
+            block = self.load(index)
+            self.store(index, block._replace(pixels=block.pixels[..., bands]))
 
     def few(self, count: int) -> "Blocks":
-        every = -(-len(self) // count)
-        return Blocks(self.paths[::every], self.cores[::every], self.size_px)
-
-    def count_labels(self) -> np.ndarray:
-        return np.sum([count_codes(self.load(index)[1][self.core]) for index in range(len(self))], axis=0)
+        return replace(self, paths=self.paths[:: math.ceil(len(self) / count)])
 
     def core_labels(self) -> np.ndarray:
-        return np.stack([self.load(index)[1][self.core] for index in range(len(self))])
+        return np.stack([patch.centre(self.core_px).labels for patch in self])
 
 
 @dataclass(frozen=True)
@@ -66,10 +102,12 @@ class Ground:
         return np.where(self.region.covers(window), self.indices[self.labels.read(window)], NODATA)
 
 
-def split_ground(ground: Ground, size_px: int, rng: np.random.Generator) -> tuple[list[Grid], list[Grid]]:
+def split_ground(
+    ground: Ground, size_px: int, most_blocks: int, rng: np.random.Generator
+) -> tuple[list[Grid], list[Grid]]:
     """Labelled cores for training and for validation. Of a large area, a random sample."""
     candidates = ground.region.tiles(size_px)
-    most = MOST_PIXELS // size_px**2 // len(ground.dates)
+    most = max(most_blocks // len(ground.dates), LEAST_BLOCKS)
     cores: list[Grid] = []
     for lot in np.split(rng.permutation(len(candidates)), range(most, len(candidates), most)):
         if len(cores) < most:  # each lot is read by row, as files are stored
@@ -86,38 +124,29 @@ def split_ground(ground: Ground, size_px: int, rng: np.random.Generator) -> tupl
     return hold_out(cores, HELD_OUT_EVERY)
 
 
-def store_blocks(ground: Ground, cores: list[Grid], size_px: int, folder: Path, hidden: list[Grid]) -> Blocks:
-    """Read each core at each date. Labels within the `hidden` cores are left out."""
+def store_blocks(
+    ground: Ground, cores: list[Grid], core_px: int, side_px: int, folder: Path, hidden: list[Grid]
+) -> tuple[Blocks, list[Grid]]:
+    """A block for each core at each date that shows its labels, and the blocks' cores.
+
+    Labels within the `hidden` cores are left out.
+    """
     folder.mkdir()
-    places = np.array([(core.column, core.row) for core in hidden]).reshape(-1, 2)
-    work = [
-        (
-            date,
-            core.window(core.column, core.row, size_px, size_px),
-            [
-                hidden[i]
-                for i in np.flatnonzero(np.abs(places - (core.column, core.row)).max(axis=1) <= size_px)
-            ],
-        )
-        for core in cores
-        for date in ground.dates
-    ]
-    blocks = Blocks([folder / str(n) for n in range(len(work))], [core for _, core, _ in work], size_px)
-    labelled = np.zeros(len(work), bool)
-    by_row = sorted(
-        range(len(work)), key=lambda n: (blocks.cores[n].row, blocks.cores[n].column)
-    )  # as files are
-    for number, (pixels, labels) in run_tiles(lambda n: _read_block(ground, size_px, *work[n]), by_row):
-        labelled[number] = (labels[blocks.core] != NODATA).any()
-        blocks.store(number, pixels, labels)
-    return Blocks([*compress(blocks.paths, labelled)], [*compress(blocks.cores, labelled)], size_px)
+    cores = [core.window(core.column, core.row, core_px, core_px) for core in cores]
+    work = [(date, core) for core in cores for date in ground.dates]
+    blocks = Blocks([folder / str(number) for number in range(len(work))], side_px, core_px)
+    hidden_index = shapely.STRtree([core.outline for core in hidden])
 
+    def store(number: int) -> bool:
+        date, core = work[number]
+        window = core.padded((side_px - core_px) // 2)
+        image, labels = date.read(window), ground.read_labels(window)
+        for other in hidden_index.query(window.outline):
+            labels[window.slices(hidden[other] & window)] = NODATA
+        labels = np.where(image.valid, labels, NODATA).astype(np.uint8)
+        blocks.store(number, Patch(image.pixels, labels))
+        return bool((labels[window.slices(core)] != NODATA).any())
 
-def _read_block(
-    ground: Ground, size_px: int, date: Imagery, core: Grid, hidden: list[Grid]
-) -> tuple[np.ndarray, np.ndarray]:
-    window = core.padded(size_px // 2)
-    image, labels = date.read(window), ground.read_labels(window)
-    for other in hidden:
-        labels[window.slices(other & window)] = NODATA
-    return image.pixels, np.where(image.valid, labels, NODATA).astype(np.uint8)
+    as_files_are = sorted(range(len(work)), key=lambda number: (work[number][1].row, work[number][1].column))
+    labelled = sorted(number for number, has_labels in run_tiles(store, as_files_are) if has_labels)
+    return replace(blocks, paths=[blocks.paths[n] for n in labelled]), [work[n][1] for n in labelled]

@@ -1,99 +1,88 @@
-"""Cleaning noisy labels with what early learning found.
+"""Mending labels that confuse trees with buildings, with a model that knows what each looks like.
 
-Rules on heights err in a pattern, such as a ring of "tree" around each roof, and a network learns
-patterns. Colour does not share their mistakes. So each cell's class is weighed afresh from the labels
-and the network around it, times the likelihood of its colour in each class, and the likelihoods are
-re-estimated from the result (expectation maximisation, as in GrabCut).
+Rules on heights are right about what stands high far more often than about what it is. So the labels' high
+ground mostly stays high, and the model says what stands there. Labels that do not confuse the two are left
+as they are, however hard the model finds them.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
-from ...geo.codes import NODATA
-from ...geo.filters import blur
-from ...runtime.progress import advance
-from .blocks import Blocks
+from ...geo.codes import NODATA, STANDARD
+from ...geo.filters import erode
+from ...raster.classes.legend import find_code
+from .blocks import Blocks, Patch
 
-BINS = 24  # along each of the three main axes of colour, over ±3 standard deviations
-ROUNDS = 4
-SAMPLE_BLOCKS = 96
-NEIGHBOURHOOD_PX = 3
-# The labels and the network already know how common each class is, so its share counts only in part.
-SHARE_POWER = 0.35
-
-Predict = Callable[[np.ndarray], np.ndarray]  # from pixels to probabilities (row, column, class)
+SURE = 0.8  # A model contradicts a label if it gives the opposite class this probability.
+# Labels are noisy if it contradicts more than this share of their trees or of their buildings. Good labels
+# reach 1.5% where the imagery leans or is of another date, and crude rules on heights give 7 to 90%.
+NOISY_SHARE = 0.04
+LEAST_CLASS_SHARE = 0.02  # of the high ground. A class with less is judged as if it had this much.
+# Smoothed heights spread this far beyond a wall. Further in, a roof that looks like paving is still a roof.
+EDGE_M = 2.0
+# The odds that the labels' high ground is really low, and that their other ground is a tree or a building.
+FALSE_HIGH, MISSED_TREE, MISSED_BUILDING = 0.6, 0.1, 0.05
+RESOLUTIONS_M = (0.3, 1.0)  # at which a model of 0.5 m can judge labels
 
 
 @dataclass(frozen=True)
-class Palette:
-    """Colours as bins along their whitened principal axes."""
-
-    mean: np.ndarray
-    axes: np.ndarray
+class Cleaner:
+    predict: Callable[[Patch], np.ndarray]  # the judging model's probabilities (row, column, class)
+    judged_as: list[str]  # the names of its classes
+    indices: tuple[int, int, int]  # of other, tree and building in the labels
+    cell_m: float
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> "Palette":
-        colours = np.log(pixels + np.float32(8))
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(colours.T)))
-        return cls(colours.mean(axis=0), (axes / np.sqrt(variances + 1e-6))[:, -3:].astype(np.float32))
+    def of(
+        cls, predict: Callable[[Patch], np.ndarray], judged_as: list[str], names: list[str], cell_m: float
+    ) -> "Cleaner | None":
+        """None unless the labels are just other, tree and building, and the model can judge them."""
+        other, tree, building = (find_code(name, dict(enumerate(names))) for name in STANDARD.values())
+        if other is None or tree is None or building is None or len(names) > len(STANDARD):
+            return None
+        can_judge = {"tree", "building"} <= set(judged_as) and RESOLUTIONS_M[0] <= cell_m <= RESOLUTIONS_M[1]
+        return cls(predict, judged_as, (other, tree, building), cell_m) if can_judge else None
 
-    def bins(self, pixels: np.ndarray) -> np.ndarray:
-        whitened = (np.log(blur(pixels, 0.6).reshape(pixels.shape) + 8) - self.mean) @ self.axes
-        return ((whitened + 3) / 6 * BINS).clip(0, BINS - 1).astype(int) @ BINS ** np.arange(
-            self.axes.shape[1]
+    def contradicted_share(self, blocks: Blocks) -> float:
+        """The share of the labels' trees that are surely buildings, or the reverse if that is larger."""
+        _, tree, building = self.indices
+        labelled, contradicted = np.zeros(2), np.zeros(2)
+        for block in blocks:
+            seems = self._probabilities(block)
+            is_tree, is_building = block.labels == tree, block.labels == building
+            labelled += is_tree.sum(), is_building.sum()
+            contradicted += (
+                np.sum(seems["building"][is_tree] > SURE),
+                np.sum(seems["tree"][is_building] > SURE),
+            )
+        return float(np.max(contradicted / np.maximum(labelled, LEAST_CLASS_SHARE * labelled.sum() + 1)))
+
+    def clean(self, blocks: Blocks) -> float:
+        """Replace the blocks' labels by mended ones, and return the share that changed."""
+        changed = labelled = 0
+        for number, block in enumerate(blocks):
+            mended = self._mend(block)
+            blocks.store(number, Patch(block.pixels, mended))
+            changed += int(np.sum(mended != block.labels))
+            labelled += int(np.sum(block.labels != NODATA))
+        return changed / labelled
+
+    def _mend(self, block: Patch) -> np.ndarray:
+        seems = self._probabilities(block)
+        tree, building, plants = seems["tree"], seems["building"], seems.get("low vegetation", 0)
+        lifeless_ground = 1 - tree - building - plants
+        is_high = np.isin(block.labels, self.indices[1:])
+        is_inner = erode(is_high | (block.labels == NODATA), EDGE_M / self.cell_m)
+        if_high = (
+            FALSE_HIGH * (plants + lifeless_ground * ~is_inner),
+            tree,
+            building + lifeless_ground * is_inner,
         )
+        if_low = plants + lifeless_ground, MISSED_TREE * tree, MISSED_BUILDING * building
+        likeliest = np.where(is_high, if_high, if_low).argmax(axis=0)
+        return np.where(block.labels == NODATA, NODATA, np.take(self.indices, likeliest)).astype(np.uint8)
 
-
-def clean_labels(blocks: Blocks, predict: Predict) -> float:
-    """Replace the blocks' labels by cleaner ones, and return the share that changed."""
-    few = blocks.few(SAMPLE_BLOCKS)
-    loaded = [few.load(i) for i in range(len(few))]
-    palette = Palette.of(np.concatenate([pixels[labels != NODATA][::16] for pixels, labels in loaded]))
-    sample = [
-        (
-            _beliefs(labels, predict(pixels))[few.core].copy(),
-            palette.bins(pixels[few.core]),
-            labels[few.core] != NODATA,
-        )
-        for pixels, labels in loaded
-    ]
-    bins = np.concatenate([places[known] for _, places, known in sample])
-    weights = np.ones((BINS**3, sample[0][0].shape[2]), np.float32)
-    for _ in range(ROUNDS):
-        weights = _colour_weights(
-            bins, np.concatenate([_posterior(b, weights[places])[known] for b, places, known in sample])
-        )
-
-    changed = total = 0
-    for index in range(len(blocks)):
-        pixels, labels = blocks.load(index)
-        posterior = _posterior(_beliefs(labels, predict(pixels)), weights[palette.bins(pixels)])
-        cleaned = np.where(labels == NODATA, NODATA, blur(posterior, 1).argmax(axis=2)).astype(np.uint8)
-        blocks.store(index, pixels, cleaned)
-        changed += int(np.sum(cleaned != labels))
-        total += int(np.sum(labels != NODATA))
-        advance((index + 1) / len(blocks))
-    return changed / total
-
-
-def _beliefs(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    stated = labels[..., None] == np.arange(probabilities.shape[2])
-    return blur((stated + probabilities) / 2, NEIGHBOURHOOD_PX) + 0.005
-
-
-def _posterior(beliefs: np.ndarray, colour_weights: np.ndarray) -> np.ndarray:
-    posterior = beliefs * blur(colour_weights, 1)
-    return posterior / posterior.sum(axis=2, keepdims=True)
-
-
-def _colour_weights(bins: np.ndarray, posterior: np.ndarray) -> np.ndarray:
-    """For each colour bin, a weight for each class."""
-    counts = np.stack([np.bincount(bins, column, BINS**3) for column in posterior.T], axis=1)
-    counts = gaussian_filter(counts.reshape(BINS, BINS, BINS, -1), 0.7, axes=(0, 1, 2)).reshape(counts.shape)
-    likelihood = counts / counts.sum(axis=0) + 1e-6
-    return np.asarray(
-        likelihood / likelihood.sum(axis=1, keepdims=True) * posterior.mean(axis=0) ** SHARE_POWER, np.float32
-    )
+    def _probabilities(self, block: Patch) -> dict[str, np.ndarray]:
+        return dict(zip(self.judged_as, np.moveaxis(self.predict(block), 2, 0), strict=True))

@@ -1,53 +1,43 @@
-"""The settings of the two recipes."""
+"""How each kind of network is trained."""
 
-from dataclasses import dataclass
-
-from ..architecture import Network
+from dataclasses import dataclass, replace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    network: Network
+    core_px: int  # The ground is split into training and validation in squares of this size.
+    block_px: int  # A core is stored with the ground around it, from which turned patches are cut.
     patch_px: int
+    most_blocks: int  # more than a run has time to look at twice
     batch: int
     steps: int  # in an epoch, whatever the area: the criterion depends on what an epoch is
     rate: float
-    weight_decay: float
-    dice_weight: float
-    varied: bool  # whether patches are augmented
-    least_epochs: int
-    patience: int
-    most_epochs: int
-    refining_epochs: int  # after the peaks are folded into one network; with 0 they stay apart
+    weight_decay: float = 0
+    dice_weight: float = 0.5
+    varied: bool = True  # whether patches are augmented
+    # Guards on the criterion, which `Watch` explains.
+    least_epochs: int = 6
+    patience: int = 3
+    most_epochs: int = 25
+
+    def resized(self, batch: int | None, steps: int | None) -> "Recipe":
+        return replace(self, batch=batch or self.batch, steps=steps or self.steps)
 
 
-RECIPES = {
-    "paper": Recipe(
-        network="plain",
-        patch_px=256,
-        batch=50,
-        steps=100,
-        rate=1e-3,
-        weight_decay=1e-8,
-        dice_weight=1,
-        varied=False,
-        least_epochs=1,
-        patience=1,
-        most_epochs=100,
-        refining_epochs=0,
-    ),
-    "default": Recipe(
-        network="slim",
-        patch_px=128,
-        batch=8,
-        steps=40,
-        rate=4e-3,
-        weight_decay=0,
-        dice_weight=0.5,
-        varied=True,
-        least_epochs=6,
-        patience=3,
-        most_epochs=25,
-        refining_epochs=50,
-    ),
-}
+DINO_RECIPE = Recipe(core_px=128, block_px=384, patch_px=96, most_blocks=600, batch=16, steps=40, rate=2e-3)
+SLIM_RECIPE = Recipe(core_px=128, block_px=256, patch_px=128, most_blocks=2048, batch=8, steps=40, rate=4e-3)
+PAPER_RECIPE = Recipe(
+    core_px=256,
+    block_px=512,
+    patch_px=256,
+    most_blocks=512,
+    batch=50,
+    steps=100,
+    rate=1e-3,
+    weight_decay=1e-8,
+    dice_weight=1,
+    varied=False,
+    least_epochs=1,
+    patience=1,
+    most_epochs=100,
+)

@@ -1,5 +1,6 @@
 """For research: every epoch scored against a reference, and the paper's Table II from those scores."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,20 +9,22 @@ import numpy as np
 import shapely
 
 from ...geo.codes import NODATA
-from ...geo.region import choose_region, no_overlap
+from ...geo.grid import Grid
+from ...geo.region import choose_region
 from ...geo.scores import confusion, iou, miou
+from ...raster.classes.layers import ClassInput
+from ...raster.classes.legend import Legend, apply_class_names
 from ...raster.classes.pairing import pair_classes
 from ...tools.source import Source
-from ...vector.reading import read_layer
-from .blocks import Blocks, Ground, store_blocks
-from .dataset import Labelling
+from ...vector.area import AreaOfInterest
+from .blocks import Blocks, Ground
 from .stopping import Watch
 
 MOST_PIXELS = 2**21
 
 
 @dataclass
-class Hindsight:
+class ReferenceScores:
     blocks: Blocks
     true: np.ndarray
     labels: np.ndarray  # the noisy ones, on the same cells
@@ -59,34 +62,35 @@ class Hindsight:
         return self.scores(total.argmax(axis=3))
 
 
-def open_hindsight(
-    labelling: Labelling,
-    area: Source | None,
-    ground: Ground,
-    names: dict[int, str],
-    held_out: shapely.Geometry | None,
-    size_px: int,
-    folder: Path,
-) -> Hindsight:
+def reference_ground(
+    given: ClassInput, wanted: shapely.Geometry, ground: Ground, legend: Legend, core_px: int
+) -> tuple[Ground, list[Grid]]:
+    """The reference in the classes of the labels, whose legend this is, and cores from all over it."""
     date, grid = ground.dates[0], ground.region.grid
-    reference = labelling.reference.open(grid.crs)  # type: ignore[union-attr]
+    reference = given.open(grid.crs)
     footprint = date.mosaic.footprint & reference.footprint(grid.crs)
-    if area:
-        wanted = shapely.union_all(read_layer(area).polygons().to(grid.crs).geometries)
-    else:
-        wanted = footprint - ground.region.outline if held_out is None else held_out
-    region = choose_region(date.grid.at(grid.cell_m), footprint, wanted, labelling.reference)
-    cores = region.tiles(size_px)
-    cores = cores[:: -(-len(cores) * size_px**2 // MOST_PIXELS)]
+    region = choose_region(date.grid.at(grid.cell_m), footprint, wanted, given)
+    cores = region.tiles(core_px)
+    cores = cores[:: math.ceil(len(cores) * core_px**2 / MOST_PIXELS)]
 
     def overlap() -> np.ndarray:
         return np.sum([confusion(ground.labels.read(c), reference.read(c), NODATA) for c in cores], axis=0)
 
-    _, labels_legend, (reference_legend,) = labelling.name(ground.labels, ground.region)
-    pairing = pair_classes(labels_legend, reference_legend, overlap)
-    truth = Ground([date], reference, ground.indices[pairing.second], region)
-    blocks = store_blocks(truth, cores, size_px, folder, [])
-    if not len(blocks):
-        raise no_overlap(labelling.reference, date)
-    labels = np.stack([ground.indices[ground.labels.read(core)] for core in blocks.cores])
-    return Hindsight(blocks, blocks.core_labels(), labels, len(names), folder)
+    _, reference_legend = apply_class_names(
+        given.class_names,
+        labels=ground.labels.legend(ground.region.outline, grid.crs),
+        reference=reference.legend(),
+    )
+    pairing = pair_classes(legend, reference_legend, overlap)
+    return Ground([date], reference, ground.indices[pairing.second], region), cores
+
+
+def scored_outline(
+    area: Source | None, ground: Ground, has_area: bool, held_out: list[Grid]
+) -> shapely.Geometry:
+    """The reference's own area, or else all outside the training area, or else the validation blocks."""
+    if area:
+        return AreaOfInterest(area).outline(ground.region.grid.crs)
+    if has_area:
+        return ground.dates[0].mosaic.footprint - ground.region.outline
+    return shapely.union_all([core.outline for core in held_out])

@@ -1,50 +1,70 @@
 """The report of a training run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...geo.codes import NODATA
+from ...geo.scores import confusion, miou
 from ...present.report import new_chart, write_report
 from ...present.styles import class_colours
 from ...raster.imagery.bands import COLOUR_INFRARED, is_colour_infrared
-from .blocks import Blocks
+from .stages import TrainingRun
 from .stopping import Watch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass
+SHOWN_PATCHES, GAP_PX = 6, 4
+
+
+@dataclass(frozen=True)
 class Story:
+    """How a run went."""
+
     watch: Watch
-    names: dict[int, str]
-    agreement: float  # of the final model with the validation labels
-    scored: list[str]  # the classes that those hold
-    cleaned: float | None
-    refined: bool
-    reference_mious: list[float] = field(default_factory=list)
-    table: dict[str, list[float]] = field(default_factory=dict)
+    names: list[str]
+    matrix: np.ndarray  # the model's confusion with the held-out labels
+    cleaned_share: float | None
+    is_refined: bool
+    is_distilled: bool
+    reference_mious: list[float]
+    reference_table: dict[str, list[float]]
 
-
-def write_land_cover_report(
-    path: Path,
-    provenance: dict[str, str],
-    story: Story,
-    shown: Blocks,
-    predicted: np.ndarray,
-    bands: list[str],
-) -> None:
-    palette = np.full((256, 3), 255, np.uint8)
-    palette[: len(story.names)] = [colour[:3] for colour in class_colours(story.names).values()]
-    columns = []
-    for index, prediction in enumerate(predicted):
-        pixels, labels = (array[shown.core] for array in shown.load(index))
-        pictures = pixels[..., _shown_bands(bands)], palette[labels], palette[prediction]
-        columns.append(
-            np.vstack([np.pad(p, [(0, 4), (0, 4), (0, 0)], constant_values=255) for p in pictures])
+    @classmethod
+    def of(cls, run: TrainingRun, watch: Watch, is_refined: bool, is_distilled: bool) -> "Story":
+        matrix = confusion(run.predict(run.validation), run.validation.core_labels(), len(run.names))
+        mious, table = [], {}
+        if reference := run.reference:
+            mious = reference.mious
+            table = reference.table(watch) | {"This model": reference.scores(run.predict(reference.blocks))}
+        return cls(
+            watch, list(run.names.values()), matrix, run.cleaned_share, is_refined, is_distilled, mious, table
         )
+
+    @property
+    def agreement(self) -> float:
+        return miou(self.matrix)
+
+    @property
+    def scored(self) -> list[str]:
+        """The classes that the held-out labels have."""
+        return list(compress(self.names, self.matrix.sum(axis=0) > 0))
+
+
+def write_land_cover_report(path: Path, provenance: dict[str, str], story: Story, run: TrainingRun) -> None:
+    palette = np.full((NODATA + 1, 3), 255, np.uint8)
+    palette[: len(run.names)] = [colour[:3] for colour in class_colours(run.names).values()]
+    shown, columns = run.validation.few(SHOWN_PATCHES), []
+    for block, prediction in zip(shown, run.predict(shown), strict=True):
+        core = block.centre(shown.core_px)
+        pictures = core.pixels[..., _shown_bands(run.bands)], palette[core.labels], palette[prediction]
+        gap = [(0, GAP_PX), (0, GAP_PX), (0, 0)]
+        columns.append(np.vstack([np.pad(picture, gap, constant_values=255) for picture in pictures]))
     write_report(
         path,
         "land_cover_training",

@@ -1,12 +1,10 @@
 """One network being trained: its steps, its predictions and its weights."""
 
 from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, update_bn
 
@@ -16,12 +14,16 @@ from ...nets.device import Device
 from ...nets.training import train_steps
 from ...runtime.tiles import run_tiles
 from ..architecture import LandCoverArchitecture
-from .augment import cut_varied
-from .blocks import Blocks
+from ..networks import Fusion
+from .augment import crop_view, cut_varied
+from .blocks import Blocks, Patch, stack_patches
 from .recipes import Recipe
 
-ENCODER_SHARE = 0.15  # of the learning rate, so that what the encoder knows is not trained away
+ENCODER_SHARE = (
+    0.15  # of the learning rate, so that what the slim network's encoder knows is not trained away
+)
 CONTEXT_PX = 32  # around a core, when it is predicted
+WARM_UP_SHARE, DECAY_SHARE = 0.05, 2 / 3  # of the steps of a run whose rate falls
 
 
 def joint_loss(logits: torch.Tensor, labels: torch.Tensor, dice_weight: float) -> torch.Tensor:
@@ -33,19 +35,46 @@ def joint_loss(logits: torch.Tensor, labels: torch.Tensor, dice_weight: float) -
     return -(logs * true).sum() / true.sum().clamp(min=1) + dice_weight * (1 - dice.mean())
 
 
+@dataclass(frozen=True)
+class Runner:
+    """Runs networks of one architecture on patches."""
+
+    architecture: LandCoverArchitecture
+    device: Device
+
+    def inputs(self, batch: list[np.ndarray]) -> list[torch.Tensor]:
+        """What a network takes of a batch: its images and, if it has them, its tokens."""
+        pixels, _, *tokens = batch
+        images = self.architecture.normalise(self.device.upload(pixels))
+        return [images, *(self.device.upload(values).permute(0, 3, 1, 2).float() for values in tokens)]
+
+    def logits(self, network: nn.Module, batch: list[np.ndarray]) -> torch.Tensor:
+        with self.device.autocast():
+            return network(*self.inputs(batch)).float()
+
+    @torch.inference_mode()
+    def predict(self, network: nn.Module, patch: Patch) -> np.ndarray:
+        """Probabilities (row, column, class)."""
+        logits = self.logits(network.eval(), stack_patches([patch]))
+        return logits[0].softmax(0).permute(1, 2, 0).cpu().numpy()
+
+    def predict_cores(self, network: nn.Module, blocks: Blocks) -> np.ndarray:
+        core = np.s_[CONTEXT_PX:-CONTEXT_PX, CONTEXT_PX:-CONTEXT_PX]
+        return np.stack(
+            [self.predict(network, b.centre(blocks.core_px + 2 * CONTEXT_PX))[core] for b in blocks]
+        )
+
+    def score(self, network: nn.Module, blocks: Blocks) -> float:
+        probabilities = self.predict_cores(network, blocks)
+        return miou(confusion(probabilities.argmax(axis=3), blocks.core_labels(), probabilities.shape[3]))
+
+
 class Trainer:
     def __init__(
-        self,
-        network: nn.Module,
-        architecture: LandCoverArchitecture,
-        classes: int,
-        recipe: Recipe,
-        device: Device,
-        rng: np.random.Generator,
+        self, network: nn.Module, runner: Runner, recipe: Recipe, blocks: Blocks, rng: np.random.Generator
     ) -> None:
-        self.network = device.place(network)
-        self.architecture = architecture
-        self.classes, self.recipe, self.device, self.rng = classes, recipe, device, rng
+        self.network = runner.device.place(network)
+        self.runner, self.recipe, self.blocks, self.rng = runner, recipe, blocks, rng
         groups = [
             {
                 "params": [
@@ -57,74 +86,66 @@ class Trainer:
         ]
         self.optimiser = torch.optim.Adam(groups, recipe.rate, weight_decay=recipe.weight_decay, fused=True)
 
-    def train(self, blocks: Blocks, rates: np.ndarray) -> float:
-        """A step at each of these learning rates. Returns the mIoU against the labels that were seen."""
-        pairs = torch.zeros(self.classes**2 + 1, dtype=torch.int64, device=self.device.name)
+    def train_epoch(self) -> float:
+        """Returns the mIoU against the labels that were seen."""
+        seen: list[torch.Tensor] = []
 
-        def loss_of(batch: tuple[torch.Tensor, torch.Tensor]) -> torch.Tensor:
-            pixels, labels = batch
-            logits = self._forward(pixels)
-            said, true = logits.detach()[..., ::2, ::2].argmax(1), labels[..., ::2, ::2]
-            codes = torch.where(true == NODATA, self.classes**2, said * self.classes + true)
-            pairs.index_add_(0, codes.ravel(), torch.ones_like(codes.ravel()))  # bincount would stall a GPU
+        def loss_of(batch: list[np.ndarray]) -> torch.Tensor:
+            logits, labels = self._forward(batch)
+            seen.append(_confusion(logits.detach()[..., ::2, ::2], labels[..., ::2, ::2]))
             return joint_loss(logits, labels, self.recipe.dice_weight)
 
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            self.optimiser, lambda step: rates[step % len(rates)] / self.recipe.rate
-        )
-        train_steps(self.network, self.optimiser, self._batches(blocks, len(rates)), loss_of, schedule)
-        return miou(pairs[:-1].cpu().numpy().reshape(self.classes, self.classes))
+        train_steps(self.network, self.optimiser, self._batches(self.recipe.steps), loss_of)
+        return miou(torch.stack(seen).sum(0).cpu().numpy())
 
-    @torch.inference_mode()
-    def predict(self, pixels: np.ndarray) -> np.ndarray:
-        """Probabilities (row, column, class) for one image."""
-        self.network.eval()
-        logits = self._forward(self.device.upload(np.ascontiguousarray(pixels))[None])
-        return logits[0].softmax(0).permute(1, 2, 0).cpu().numpy()
+    def anneal(self, epochs: int) -> None:
+        """Train at a rate that rises quickly, and later falls to zero."""
+        steps = epochs * self.recipe.steps
 
-    def predict_cores(self, blocks: Blocks) -> np.ndarray:
-        around = tuple(slice(edge.start - CONTEXT_PX, edge.stop + CONTEXT_PX) for edge in blocks.core)
-        core = (slice(CONTEXT_PX, -CONTEXT_PX),) * 2
-        return np.stack([self.predict(blocks.load(i)[0][around])[core] for i in range(len(blocks))])
+        def rate_share(step: int) -> float:
+            done = (step + 1) / (steps + 1)
+            return min(done / WARM_UP_SHARE, 1, (1 - done) / DECAY_SHARE)
 
-    def score(self, blocks: Blocks) -> float:
-        return miou(confusion(self.predict_cores(blocks).argmax(axis=3), blocks.core_labels(), self.classes))
+        def loss_of(batch: list[np.ndarray]) -> torch.Tensor:
+            return joint_loss(*self._forward(batch), self.recipe.dice_weight)
 
-    def save(self, path: Path) -> None:
-        save_file({name: weight.contiguous() for name, weight in self.network.state_dict().items()}, path)
+        schedule = torch.optim.lr_scheduler.LambdaLR(self.optimiser, rate_share)
+        train_steps(self.network, self.optimiser, self._batches(steps), loss_of, schedule)
 
-    @torch.no_grad()
-    def fold(self, checkpoints: list[Path], blocks: Blocks) -> None:
-        """Become the mean of these weights, with batch statistics measured afresh."""
+    def fold(self, peaks: Fusion) -> None:
+        """Become the mean of these networks' weights, with batch statistics measured afresh."""
         mean = AveragedModel(self.network)
-        for path in checkpoints:
-            self.network.load_state_dict(load_file(path))
-            mean.update_parameters(self.network)
+        for peak in peaks.members:
+            mean.update_parameters(peak)
         self.network.load_state_dict(mean.module.state_dict())
-        batches = self._batches(blocks, self.recipe.steps)
-        update_bn((self.architecture.normalise(pixels) for pixels, _ in batches), self.network)
+        update_bn(map(self.runner.inputs, self._batches(self.recipe.steps)), self.network)
 
-    def _forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        with self.device.autocast():
-            return self.network(self.architecture.normalise(pixels)).float()
+    def _forward(self, batch: list[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.runner.logits(self.network, batch), self.runner.device.upload(batch[1])
 
-    def _batches(self, blocks: Blocks, count: int) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    def _batches(self, count: int) -> Iterator[list[np.ndarray]]:
         """Batches that other threads cut ahead, each from a seed of its own."""
-        threads = 1 if self.device.name == "cpu" else None
-        for _, arrays in run_tiles(
-            partial(_batch, blocks, self.recipe), self.rng.spawn(count), threads=threads
-        ):
-            pixels, labels = map(self.device.upload, arrays)
-            yield pixels, labels
+        threads = 1 if self.runner.device.name == "cpu" else None
+        return (batch for _, batch in run_tiles(self._cut_batch, self.rng.spawn(count), threads=threads))
+
+    def _cut_batch(self, rng: np.random.Generator) -> list[np.ndarray]:
+        blocks, size, side_px = self.blocks, self.recipe.batch, self.recipe.patch_px
+        if not self.recipe.varied:
+            return stack_patches(
+                [blocks.load(i).centre(side_px) for i in rng.permutation(len(blocks))[:size]]
+            )
+        return stack_patches([self._cut_varied(rng) for _ in range(size)])
+
+    def _cut_varied(self, rng: np.random.Generator) -> Patch:
+        block = self.blocks.load(int(rng.integers(len(self.blocks))))
+        if block.tokens is None:
+            return cut_varied(block, self.blocks.core_px, self.recipe.patch_px, rng)
+        return crop_view(block, self.recipe.patch_px, rng)
 
 
-def _batch(blocks: Blocks, recipe: Recipe, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    if recipe.varied:
-        patches = [
-            cut_varied(*blocks.load(i), recipe.patch_px, rng)
-            for i in rng.integers(len(blocks), size=recipe.batch)
-        ]
-    else:
-        chosen = (blocks.load(i) for i in rng.permutation(len(blocks))[: recipe.batch])
-        patches = [(pixels[blocks.core], labels[blocks.core]) for pixels, labels in chosen]
-    return np.stack([pixels for pixels, _ in patches]), np.stack([labels for _, labels in patches])
+def _confusion(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """A batch's confusion matrix. It stays on the device, and needs no bincount, which would stall a GPU."""
+    classes = logits.shape[1]
+    pairs = torch.where(labels == NODATA, classes**2, logits.argmax(1) * classes + labels).ravel()
+    counts = torch.zeros(classes**2 + 1, dtype=torch.int64, device=logits.device)
+    return counts.index_add_(0, pairs, torch.ones_like(pairs))[:-1].reshape(classes, classes)

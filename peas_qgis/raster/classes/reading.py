@@ -1,5 +1,6 @@
 """A raster of class codes: which codes it holds, and what it says that they mean."""
 
+import json
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -54,6 +55,15 @@ class ClassRaster:
     @cached_property
     def names(self) -> dict[int, str]:
         return self.legend().names
+
+    @property
+    def method(self) -> str:
+        """How the map was made: its tool, model and rules. An update keeps its earlier map's."""
+        parameters = json.loads(self.tags.get("PEAS_PARAMETERS", "{}"))
+        made_by = [self.tags.get("PEAS_TOOL"), self.tags.get("PEAS_MODEL"), "labels" in parameters]
+        return self.tags.get("PEAS_METHOD") or json.dumps(
+            [*made_by, parameters.get("rules"), parameters.get("tree_height")]
+        )
 
     def legend(self, wanted: shapely.Geometry | None = None, crs: CRS | None = None) -> Legend:
         if wanted is not None:

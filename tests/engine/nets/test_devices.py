@@ -17,7 +17,7 @@ from peas_qgis.cars.detections import Detections
 from peas_qgis.cars.detector import open_detector
 from peas_qgis.geo.matching import match
 from peas_qgis.landcover.architecture import LandCoverArchitecture
-from peas_qgis.landcover.mapping import inference_of
+from peas_qgis.landcover.prediction import inference_of
 from peas_qgis.nets.batching import Batcher
 from peas_qgis.nets.device import CPU, Device, choose_device
 from peas_qgis.nets.modelfile import load_model
@@ -52,7 +52,7 @@ def test_waiting_tiles_are_batched_and_the_batch_shrinks_when_memory_runs_out():
 
 def test_no_part_of_a_network_stays_behind_when_it_moves_to_another_device(model, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which "meta" lacks
-    mapper = inference_of(load_model(Path(model), LandCoverArchitecture), CPU)
+    mapper = inference_of(load_model(Path(model), LandCoverArchitecture), CPU, "classes")
     for inference, shape in [(mapper, (2, 2, 64, 96)), (open_detector(None, CPU).inference, (2, 16 * 24, 6))]:
         tiles = torch.zeros(2, 64, 96, inference.bands, dtype=torch.uint8, device="meta")
         assert inference.build().eval().to("meta")(tiles).shape == shape

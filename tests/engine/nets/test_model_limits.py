@@ -13,9 +13,6 @@ import peas_qgis as peas
 from peas_qgis.cars.detector import SHIPPED, load_detector_model
 from peas_qgis.cars.yolo import restore_network
 from peas_qgis.landcover.architecture import LandCoverArchitecture
-from peas_qgis.landcover.training.blocks import Blocks
-from peas_qgis.landcover.training.cleaning import clean_labels
-from peas_qgis.landcover.training.dataset import MOST_CLASSES
 from peas_qgis.nets.modelfile import load_model
 
 
@@ -78,15 +75,6 @@ def test_too_many_classes_are_refused_before_training(town, tmp_path):
             labels=save_raster(tmp_path / "a.tif", codes),
             output=tmp_path / "m.peas",
         )
-
-
-def test_as_many_classes_as_are_allowed_can_be_cleaned(tmp_path):
-    labels = np.full((32, 32), MOST_CLASSES - 1, np.uint8)
-    labels[16, 16] = 0
-    blocks = Blocks([tmp_path / "block"], [None], 16)
-    blocks.store(0, np.random.default_rng(0).integers(99, 102, (32, 32, 3), np.uint8), labels)
-    clean_labels(blocks, lambda _: np.eye(MOST_CLASSES, dtype=np.float32)[np.full((32, 32), -1)])
-    assert (blocks.load(0)[1] == MOST_CLASSES - 1).all()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from files import pixels
 
 import peas_qgis as peas
 from peas_qgis.cars.detector import load_detector_model
-from peas_qgis.landcover.training import encoder
+from peas_qgis.landcover.pretrained import RESNET
 from peas_qgis.runtime.folders import cache_folder, clear_abandoned, scratch_folder
 
 HARMS = [
@@ -73,9 +73,9 @@ def test_damaged_kernels_are_compiled_again(town, tmp_path):
 
 
 def test_a_damaged_encoder_is_downloaded_again(tmp_path, monkeypatch):
-    whole = encoder._download()
+    whole = RESNET.fetch()
     shutil.copytree(cache_folder("encoder"), tmp_path / "encoder")
     monkeypatch.setenv("PEAS_CACHE", str(tmp_path))
-    (damaged,) = tmp_path.glob("encoder/*/model.safetensors")
+    (damaged,) = tmp_path.glob(f"encoder/{RESNET.revision}/model.safetensors")
     damaged.write_bytes(HARMS[2](whole.read_bytes()))
-    assert encoder._download().read_bytes() == whole.read_bytes()
+    assert RESNET.fetch().read_bytes() == whole.read_bytes()

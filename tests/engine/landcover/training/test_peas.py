@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peas_qgis.landcover.training.peas import Curve, buffer_zone, endpoint, fit_curve, peaks
-from peas_qgis.landcover.training.recipes import RECIPES
+from peas_qgis.landcover.training.recipes import DINO_RECIPE, PAPER_RECIPE
 from peas_qgis.landcover.training.stopping import Watch
 
+RECIPES = {"default": DINO_RECIPE, "paper": PAPER_RECIPE}
 EPOCHS = np.arange(1.0, 201)
 
 
