@@ -23,7 +23,10 @@ env: .venv/.engine
 demo: .venv/.tools
 	$(QGIS) python scripts/demo.py
 
-test: lint test-engine test-qgis
+# The two suites run side by side, so idle threads must not spin.
+test: lint desktop
+	scripts/with-qgis true
+	OMP_WAIT_POLICY=PASSIVE $(MAKE) --jobs 2 --output-sync test-engine test-qgis
 
 lint: .venv/.tools
 	"$(BIN)/ruff" check .

@@ -53,9 +53,8 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
         )
         python = QgsProcessingParameterFile("PYTHON", tr("Python to build on"), optional=True)
         python.setHelp(tr("Only if Python cannot be downloaded, and the installed one is not found."))
-        encoder = QgsProcessingParameterFile(
-            "ENCODER", tr("Folder with the encoder"), Qgis.ProcessingFileParameterBehavior.Folder, optional=True
-        )
+        folder = Qgis.ProcessingFileParameterBehavior.Folder
+        encoder = QgsProcessingParameterFile("ENCODER", tr("Folder with the encoder"), folder, optional=True)
         encoder.setHelp(
             tr(
                 "Only if Hugging Face cannot be reached: a folder that holds model.safetensors from "

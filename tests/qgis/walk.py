@@ -85,9 +85,10 @@ async def map_trees_and_buildings():
     model = FOLDER / "model.peas"
     values = {"IMAGERY": "imagery", "LABELS": "Labels", "OUTPUT": model}
     await run_tool("Train a land cover model", picture="training-dialog", **values, **SHORT_TRAINING)
-    for imagery, name in [("imagery", "cover"), ("imagery_later", "cover_later")]:
-        await run_tool("Map land cover", IMAGERY=imagery, MODEL=model, OUTPUT=FOLDER / f"{name}.tif")
-        assert layer(name).renderer().type() == "paletted"
+    await run_tool("Map land cover", IMAGERY="imagery", LABELS="Labels", OUTPUT=FOLDER / "cover.tif")
+    dates = {"BEFORE": "imagery", "AFTER": "imagery_later", "MODEL": model}
+    await run_tool("Update a map", MAP="Labels", OUTPUT=FOLDER / "cover_later.tif", **dates)
+    assert {layer(name).renderer().type() for name in ("cover", "cover_later")} == {"paletted"}
 
 
 async def find_the_cars():
@@ -132,7 +133,7 @@ async def get_figures():
     values = {"ZONES": "districts", "MAP": "cover_later", "CARS": "cars_adapted", "CAPACITY_FIELD": "spaces"}
     await run_tool("Summarise by zone", **values, OUTPUT=f"{FOLDER / 'cars_adapted.gpkg'}|layername=summary")
     assert all(30 < row["occupancy_pct"] < 80 for row in iface.activeLayer().getFeatures())
-    await run_tool("Map change", BEFORE="cover", AFTER="cover_later", OUTPUT=FOLDER / "change.tif")
+    await run_tool("Map change", BEFORE="Labels", AFTER="cover_later", OUTPUT=FOLDER / "change.tif")
 
 
 def true_change(point):
