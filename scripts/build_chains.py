@@ -48,9 +48,8 @@ CHAINS: dict[str, tuple[str, list[Step]]] = {
     ),
     "Canopy change by zone": (
         "Maps the earlier date, updates that map to the later date, and gives each zone's cover at both and "
-        "the "
-        "change between them. If you have LiDAR labels of the earlier date, their trees and buildings are "
-        "kept.",
+        "the change between them. If you have LiDAR labels of the earlier date, their trees and buildings "
+        "are kept.",
         [
             ("earlier", "maplandcover", {"IMAGERY": "EARLIER", "MODEL": "MODEL", "LABELS": "LABELS"}, {}),
             (

@@ -176,9 +176,8 @@ class MapLandCover:
         "landcover.mapping",
         summary="Maps trees, buildings and the ground between them, from imagery of any date and size.",
         details="Without a model of your own, it uses the starter model, whose classes are tree, building, "
-        "low "
-        "vegetation, paved, water and bare soil. If you have labels from LiDAR of the same date, give them "
-        "too, since they are more accurate than any model. On a CPU, allow half a minute for each km².",
+        "low vegetation, paved, water and bare soil. If you have labels from LiDAR of the same date, give "
+        "them too, since they are more accurate than a model. On a CPU, allow half a minute for each km².",
         example="Choose an orthophoto and press Run.",
         arguments='imagery="ortho.tif", output="land_cover.tif"',
         tags="predict, classify, segmentation, canopy, buildings",
@@ -228,9 +227,8 @@ class UpdateMap:
         "landcover.update",
         summary="Brings a map up to date, changing it only where the imagery of two dates really differs.",
         details="This shows far less false change than mapping each date by itself, and a map from LiDAR "
-        "keeps "
-        "its sharp edges. Change that is under 5 m wide, such as the slow growth of a crown, is not found. "
-        "Ground that either date's imagery does not show is left empty.",
+        "keeps its sharp edges. Change that is under 5 m wide, such as the slow growth of a crown, is not "
+        "found. Ground that either date's imagery does not show is left empty.",
         example="Choose the labels from your LiDAR, the orthophoto of that year and this year's orthophoto. "
         "Then compare the two maps with 'Map change'.",
         arguments='map="labels.tif", before="2021.tif", after="2024.tif", output="map_2024.tif"',
@@ -245,7 +243,7 @@ class UpdateMap:
     before: list[Source] = replace(IMAGERY, label="Imagery of the map's date")
     after: list[Source] = replace(IMAGERY, label="Later imagery")
     model: Source | None = MODEL
-    area: Source | None = AREA
+    area: Source | None = replace(AREA, advanced=True)
     extent: str | None = EXTENT
     crs: str | None = CRS
     class_names: str | None = CLASS_NAMES

@@ -166,7 +166,7 @@ def test_only_what_can_be_left_out_is_marked_optional(algorithms, layers):
         tool.name.replace("-", ""): {p.name.upper() for p in tool.parameters if p.required}
         for tool in TOOLS.values()
     }
-    in_chains = {"POINTS", "IMAGERY", "LIDAR_YEAR_IMAGERY", "EARLIER", "LATER", "MODEL", "ZONES"}
+    in_chains = {"POINTS", "IMAGERY", "LIDAR_YEAR_IMAGERY", "EARLIER", "LATER", "ZONES"}
     for algorithm in algorithms:
         dialog = AlgorithmDialog(algorithm.create())
         labels = {label.text() for label in dialog.findChildren(QLabel)}

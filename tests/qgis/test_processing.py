@@ -37,7 +37,7 @@ def when_under_way(action):
 def test_the_plugin_lists_its_tools_without_loading_the_engines_dependencies(qgis):
     names = {algorithm.name() for algorithm in qgis.processingRegistry().providerById("peas").algorithms()}
     assert {"setup", "lidarlabels", "trainlandcover", "detectcars", "City survey"} < names
-    assert len(names) == 17
+    assert len(names) == 18
     assert not {"torch", "rasterio", "laspy", "numba", "cv2"} & set(sys.modules)
 
 

@@ -183,7 +183,7 @@ def test_the_worker_ends_when_its_input_closes_even_during_a_job(town, labels, t
         [sys.executable, "-m", "peas_qgis.worker"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as worker:
         print(json.dumps(job), file=worker.stdin, flush=True)
-        assert "Learning from" in json.loads(worker.stdout.readline())["info"]
+        assert "Learning other, tree, building" in json.loads(worker.stdout.readline())["info"]
         worker.stdin.close()
         assert worker.wait(20) == 0
     assert not (tmp_path / "m.peas").exists()

@@ -26,7 +26,7 @@ def from_noise(town, tmp_path_factory):
         labels=noisy,
         extent=PART,
         encoder=folder,
-        steps=2,
+        steps=4,
         buffer=2,
         peaks=2,
         reference=town / "truth.tif",
