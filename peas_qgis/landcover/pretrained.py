@@ -24,8 +24,7 @@ class Pretrained:
     def remedy(self) -> str:
         return (
             f"Copy {FILE} from huggingface.co/{self.repository} into a folder. Give that folder to 'Set up "
-            f"PEAS', "
-            "or to the command peas fetch-encoder."
+            "PEAS', or to the command peas fetch-encoder."
         )
 
     def fetch(self, folder: Path | None = None) -> Path:
