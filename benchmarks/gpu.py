@@ -8,19 +8,23 @@ smaller, to show that they work.
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 import peas_qgis as peas
 from peas_qgis.cars.detector import open_detector
 from peas_qgis.cars.scan import TileScan
 from peas_qgis.geo.matching import Counts, match
 from peas_qgis.landcover.architecture import LandCoverArchitecture
-from peas_qgis.landcover.prediction import inference_of
+from peas_qgis.landcover.dino import DinoEncoder
+from peas_qgis.landcover.models import open_model
+from peas_qgis.landcover.networks import PROTOTYPES, shared_weights
+from peas_qgis.landcover.prediction import open_predictor
 from peas_qgis.nets.device import Device, choose_device
 from peas_qgis.nets.modelfile import load_model
 from peas_qgis.raster.imagery.opening import ImageryInput
@@ -35,7 +39,10 @@ from .harness import WORK, table
 from .inputs import repeat_raster, restyle
 
 TORCH_CPU = Device("cpu", "CPU, through torch")
-SAME = 0.99
+SAME, MATCH = 0.99, "that match the CPU's"
+COMPARED_PX = 720  # The CPU takes long over the default network.
+
+Rows = dict[str, float]
 
 
 def opened(path: Path) -> Imagery:
@@ -44,8 +51,20 @@ def opened(path: Path) -> Imagery:
 
 def classes(path: Path, model: Path, device: Device) -> np.ndarray:
     imagery, loaded = opened(path), load_model(model, LandCoverArchitecture)
-    pixels = imagery.read(imagery.grid.padded(0, loaded.architecture.stride_px)).pixels
-    return inference_of(loaded, device, "classes")(pixels, lambda layers: layers[0])
+    corner = imagery.grid & imagery.grid.window(
+        imagery.grid.column, imagery.grid.row, COMPARED_PX, COMPARED_PX
+    )
+    (indices, _), _ = open_predictor(imagery, loaded, "", device).classes(corner)
+    return indices
+
+
+def starter_with_random_encoder(path: Path) -> Path:
+    """It needs no download and takes as long as the real one. The town is easy enough to be learnt anyway."""
+    starter, _ = open_model(None)
+    torch.manual_seed(0)
+    weights = starter.weights | shared_weights(starter.weights[f"{PROTOTYPES}.tokens"], DinoEncoder())
+    replace(starter, weights=weights).save(path, {})
+    return path
 
 
 def scan(path: Path, device: Device) -> np.ndarray:
@@ -64,49 +83,60 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
     return time.perf_counter() - started
 
 
-def main(device: Device, blocks: int, copies: int, steps: int | None) -> None:
-    write_town(town := WORK / f"gpu-town-{blocks}", blocks)
-    model, km2 = town / "model.peas", copies * blocks**2 / 100
-    coarse, fine = (restyle(town / "imagery.tif", f"gpu-{blocks}-{m}", resolution_m=m) for m in (0.5, 0.3))
-    given: dict[str, Any] = {
-        "imagery": coarse,
+def land_cover(
+    town: Path, imagery: Path, copies: int, brevity: dict[str, int], device: Device, name: str
+) -> Rows:
+    start = starter_with_random_encoder(town / "start.peas") if name == "default" else None
+    model, city = town / f"{name}.peas", repeat_raster(imagery, copies)
+    given = {
+        "imagery": imagery,
         "labels": town / "truth.tif",
+        "model": start,
         "encoder": "none",
-        "device": device.name,
+        "output": model,
     }
-    peas.train_land_cover(**given, steps=1, buffer=1, output=model)  # as a warm worker has
-    training = timed(peas.train_land_cover, **given, steps=steps, output=model)
+    training = timed(peas.train_land_cover, **given, **brevity, device=device.name)
+    # This also loads the network, as a warm worker has it.
+    same = np.mean(classes(imagery, model, device) == classes(imagery, model, TORCH_CPU))
+    mapping = timed(
+        peas.map_land_cover, imagery=city, model=model, device=device.name, output=town / "city.tif"
+    )
+    return {
+        f"The {name} network: cells {MATCH}": float(same),
+        f"The {name} network: training on one town (s)": training,
+        f"The {name} network: mapping {copies} towns at 0.5 m (s)": mapping,
+    }
 
-    # These also load both networks, as a warm worker has them.
-    cells, centres = classes(coarse, model, TORCH_CPU), scan(fine, TORCH_CPU)
-    same_cells, found = np.mean(classes(coarse, model, device) == cells), scan(fine, device)
-    same_cars = Counts(len(match(found, centres, 0.25)[0]), len(found), len(centres)).f1
 
-    map_city = partial(peas.map_land_cover, model=model, device=given["device"], output=town / "city.tif")
-    mapping, city = timed(map_city, imagery=repeat_raster(coarse, copies)), repeat_raster(fine, copies)
+def cars(town: Path, imagery: Path, copies: int, device: Device) -> Rows:
+    expected, found, city = scan(imagery, TORCH_CPU), scan(imagery, device), repeat_raster(imagery, copies)
+    rows: Rows = {f"Cars {MATCH}": Counts(len(match(found, expected, 0.25)[0]), len(found), len(expected)).f1}
+    title = f"Scanning {copies} towns at 0.3 m (s)"
     if find_spec("pyogrio"):
-        scanning = timed(peas.detect_cars, imagery=city, device=device.name, output=town / "city.gpkg")
+        rows[title] = scanning = timed(
+            peas.detect_cars, imagery=city, device=device.name, output=town / "city.gpkg"
+        )
     else:
-        scanning = timed(scan, city, device)
-    rows: list[tuple[str, object]] = [
-        ("Cells that match the CPU's", float(same_cells)),
-        ("Cars that match the CPU's", same_cars),
-        (f"Training on {blocks**2} ha (s)", training),
-        (f"Mapping {km2:g} km² at 0.5 m (s)", mapping),
-        (f"Scanning {km2:g} km² at 0.3 m (s)" + ("" if find_spec("pyogrio") else ", unsaved"), scanning),
-    ]
+        rows[f"{title}, unsaved"] = scanning = timed(scan, city, device)
     if find_spec("sahi"):
-        peers.sahi([fine])
-        rows.append(("Times as fast as SAHI", timed(peers.sahi, sorted(city.iterdir())) / scanning))
-    else:
-        rows.append(("Times as fast as SAHI", "SAHI is not installed"))
-    table([device.label, "Result"], rows)
-    if min(same_cells, same_cars) < SAME:
+        peers.sahi([imagery])
+        rows["Times as fast as SAHI"] = timed(peers.sahi, sorted(city.iterdir())) / scanning
+    return rows
+
+
+def main(device: Device, blocks: int, copies: int, brevity: dict[str, int]) -> None:
+    write_town(town := WORK / f"gpu-town-{blocks}", blocks)
+    coarse, fine = (restyle(town / "imagery.tif", f"gpu-{blocks}-{m}", resolution_m=m) for m in (0.5, 0.3))
+    rows = cars(town, fine, copies, device)
+    for name in ("small", "default"):
+        rows |= land_cover(town, coarse, copies, brevity, device, name)
+    table([f"{device.label}, with a town of {blocks**2} ha", "Result"], rows.items())
+    if min(value for title, value in rows.items() if title.endswith(MATCH)) < SAME:
         sys.exit("The GPU's results differ from the CPU's.")
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--cpu"]:
-        main(choose_device("cpu"), 2, 2, 1)
+        main(choose_device("cpu"), 2, 2, {"steps": 1, "buffer": 1})
     else:
-        main(choose_device("cuda"), 10, 176, None)
+        main(choose_device("cuda"), 10, 176, {})

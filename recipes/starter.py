@@ -6,6 +6,7 @@
 import argparse
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -17,12 +18,13 @@ from peas_qgis.geo.codes import NODATA
 from peas_qgis.landcover.architecture import DINO_ARCHITECTURE, WINDOW_PX
 from peas_qgis.landcover.dino import DinoDecoder, DinoEncoder
 from peas_qgis.landcover.models import dino_bands
-from peas_qgis.landcover.networks import Fusion, model_weights
+from peas_qgis.landcover.networks import shared_weights
 from peas_qgis.landcover.training.augment import crop_view, cut_view
 from peas_qgis.landcover.training.blocks import Blocks, Patch, stack_patches
+from peas_qgis.landcover.training.prototypes import find_prototypes
 from peas_qgis.landcover.training.views import ViewEncoder
 from peas_qgis.nets.device import Device, choose_training_device
-from peas_qgis.nets.modelfile import Model
+from peas_qgis.nets.modelfile import Model, weights_of
 from peas_qgis.nets.training import train_steps
 from peas_qgis.raster.imagery.bands import USUAL
 from peas_qgis.raster.imagery.reading import BLANK
@@ -42,6 +44,7 @@ OUTLINED_WEIGHT = 4  # Ground on which all the buildings are outlined gets this 
 LEAST_NAMED_SHARE, ENOUGH_NAMED_SHARE = 0.06, 0.25  # of a patch's cells, that have just one class
 # Real roofs and car parks are often larger than those in the data, so some views are enlarged.
 ENLARGED_CHANCE, ENLARGEMENT = 0.12, 1.6
+MEMBERS, PROTOTYPES = 3, 256
 STEPS, BATCH, PATCH_PX, RATE, WEIGHT_DECAY, DICE_WEIGHT = 4000, 16, 96, 4e-3, 0.05, 0.5
 
 
@@ -50,13 +53,22 @@ def main() -> None:
     for name in ("data", "work", "output"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--without", nargs="*", default=[], choices=list(VIEWS))
+    parser.add_argument("--members", type=int, default=MEMBERS)
     arguments = parser.parse_args()
     device = choose_training_device("auto")
     views = encode_places(arguments.data, arguments.work, device)
     paths = [path for name in VIEWS if name not in arguments.without for path in views[name]]
-    decoder = train_decoder(Blocks(paths, WINDOW_PX, WINDOW_PX), device)
-    model = Model(DINO_ARCHITECTURE, USUAL, CELL_M, CLASSES, model_weights(Fusion([decoder]), None))
-    model.save(arguments.output, {"PEAS_TOOL": "make starter", "PEAS_VERSION": __version__})
+    training = Blocks(paths, WINDOW_PX, WINDOW_PX)
+    decoders = [train_decoder(training, device, seed) for seed in range(arguments.members)]
+    save_starter(decoders, training, arguments.output)
+
+
+def save_starter(decoders: list[torch.nn.Module], views: Blocks, path: Path) -> None:
+    prototypes = find_prototypes(views, PROTOTYPES, np.random.default_rng(0))
+    architecture = replace(DINO_ARCHITECTURE, members=len(decoders), prototypes=PROTOTYPES)
+    weights = weights_of(torch.nn.ModuleList(decoders)) | shared_weights(prototypes, None)
+    model = Model(architecture, USUAL, CELL_M, CLASSES, weights)
+    model.save(path, {"PEAS_TOOL": "make starter", "PEAS_VERSION": __version__})
 
 
 def encode_places(data: Path, work: Path, device: Device) -> dict[str, list[Path]]:
@@ -98,9 +110,9 @@ def _is_named(labels: np.ndarray) -> np.ndarray:
     return np.asarray(np.bitwise_count(labels) == 1)
 
 
-def train_decoder(views: Blocks, device: Device) -> torch.nn.Module:
-    torch.manual_seed(0)
-    rng = np.random.default_rng(0)
+def train_decoder(views: Blocks, device: Device, seed: int) -> torch.nn.Module:
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
     decoder = device.place(DinoDecoder(len(CLASSES)))
     optimiser = torch.optim.AdamW(decoder.parameters(), RATE, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, STEPS, pct_start=0.1)

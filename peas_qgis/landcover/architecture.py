@@ -8,7 +8,8 @@ from ..nets.modelfile import MOST_WIDTH, Architecture, Model, Sizes
 
 Network = Literal["plain", "slim", "dino"]
 WINDOW_PX, TOKEN_PX = 256, 8  # The dino network sees windows of just this size, as tokens of this size.
-MOST_MEMBERS = 101
+BLOCK_CHANNELS = 384  # of a token, in each block of its encoder
+MOST_MEMBERS, MOST_PROTOTYPES = 101, 1024
 MOST_PLACES, LARGEST_PLACE_PX = 24, 256  # of the training ground whose tones are recorded
 
 
@@ -27,7 +28,9 @@ class LandCoverArchitecture(Architecture):
     network: Network
     width: int | None = None  # the channels of the plain network's first level
     members: int = 1  # the networks whose predictions are averaged
+    prototypes: int = 0  # the typical tokens of the imagery that a dino network has learnt from
     tones: Tones | None = None
+    is_eight_bit: bool = False  # whether its activations are limited, so that a CPU can run it in 8 bits
     mirrors_edges: bool = False  # whether it is shown mirrored imagery beyond the edge, rather than grey
     margin_px: int = 112
     stride_px: int = 32
@@ -46,11 +49,12 @@ class LandCoverArchitecture(Architecture):
         return super().sizes() | {
             "width": (1 if self.width is None else self.width, 1, MOST_WIDTH),
             "members": (self.members, 1, MOST_MEMBERS),
+            "prototypes": (self.prototypes, int(self.network == "dino"), MOST_PROTOTYPES),
             "side of a place": (max(sides_px, default=1), 1, LARGEST_PLACE_PX),
             "places": (len(places), 0, MOST_PLACES),
         }
 
 
 LandCoverModel = Model[LandCoverArchitecture]
-DINO_ARCHITECTURE = LandCoverArchitecture(network="dino", margin_px=16, stride_px=224)
-SLIM_ARCHITECTURE = LandCoverArchitecture(network="slim", mirrors_edges=True)
+DINO_ARCHITECTURE = LandCoverArchitecture(network="dino", margin_px=8, stride_px=240)
+SLIM_ARCHITECTURE = LandCoverArchitecture(network="slim", is_eight_bit=True, mirrors_edges=True)

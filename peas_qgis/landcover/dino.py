@@ -13,12 +13,12 @@ from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import nn
 from torch.nn import functional
 
-from .architecture import DINO_ARCHITECTURE, TOKEN_PX, WINDOW_PX
+from .architecture import BLOCK_CHANNELS, DINO_ARCHITECTURE, TOKEN_PX, WINDOW_PX
 from .pretrained import DINO
 
 PATCH_PX = 14  # DINOv2's own token, to which ours is enlarged
 BLOCKS = [5, 8, 11]  # whose outputs the decoder gets, counted from 0
-TOKEN_CHANNELS = 384 * len(BLOCKS)
+TOKEN_CHANNELS = BLOCK_CHANNELS * len(BLOCKS)
 IMAGENET_MEAN = (123.7, 116.3, 103.5)
 WIDTH, DROPOUT = 64, 0.1
 
@@ -57,6 +57,21 @@ class DinoEncoder(nn.Module):
         return torch.cat(
             self.vit.forward_intermediates(enlarged, BLOCKS, norm=True, intermediates_only=True), 1
         )
+
+
+class Prototypes(nn.Module):
+    """From tokens to a band of likeness: the cosine of each with the nearest of these typical ones."""
+
+    tokens: torch.Tensor
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.register_buffer("tokens", torch.empty(count, BLOCK_CHANNELS))
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        last_block = functional.normalize(tokens[:, -BLOCK_CHANNELS:])
+        likeness = functional.conv2d(last_block, self.tokens[..., None, None]).amax(1, keepdim=True)
+        return functional.interpolate(likeness.float().clamp(min=0), scale_factor=TOKEN_PX)
 
 
 class DinoDecoder(nn.Module):

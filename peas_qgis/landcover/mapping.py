@@ -18,9 +18,10 @@ from ..runtime.workspace import Workspace
 from ..tools.landcover import MapLandCover
 from ..tools.source import Source
 from ..vector.area import AreaOfInterest
+from .familiarity import warn_if_unfamiliar
 from .models import open_model
 from .polygons import write_polygons
-from .prediction import COARSEST_RATIO, Predictor, most_probable
+from .prediction import COARSEST_RATIO, Predictor, most_probable, open_predictor
 from .standing_labels import StandingLabels, open_standing_labels
 
 
@@ -29,12 +30,13 @@ def map_land_cover(params: MapLandCover, workspace: Workspace) -> MapLandCover.R
     aoi = AreaOfInterest(params.area, params.extent)
     imagery = ImageryInput(params.imagery, params.bands, aoi, workspace.scratch).open(model.resolution_m)
     region = imagery.region(aoi, model.resolution_m, COARSEST_RATIO)
-    predictor = Predictor.on(imagery, model, name, inference_device(params.device, workspace.scheduler))
+    predictor = open_predictor(imagery, model, name, inference_device(params.device, workspace.scheduler))
     labels = (
         open_standing_labels(params.labels, params.class_names, region, model, name)
         if params.labels
         else None
     )
+    warn_if_unfamiliar(predictor, region, name)
 
     grid, tags = region.grid, {**workspace.provenance, "PEAS_MODEL": model.digest}
     mapped_cells, split = 0, 0.8 if params.polygons else 1

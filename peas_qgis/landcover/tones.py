@@ -33,22 +33,26 @@ def record_tones(imagery: Imagery, cores: list[Grid]) -> Tones:
     }
 
 
-def tone_curves(imagery: Imagery, tones: Tones | None, resolution_m: float) -> np.ndarray | None:
-    """A table (value, band) that gives the imagery the recorded tones, if it needs and can have one."""
-    if not tones:
-        return None
+def recorded_places(tones: Tones, resolution_m: float) -> list[Grid]:
     unit_m, cell, origin = tones["lattice"]
     if not math.isclose(unit_m * cell, resolution_m, rel_tol=1e-3):
         raise InputError("The cell sizes in `model` disagree, so it is damaged. Train a new one.")
     lattice = Grid(CRS.from_wkt(tones["crs"]), unit_m, cell, tuple(origin))
-    try:
-        shown = imagery.mosaic.footprint_in(lattice.crs)
-    except InputError:  # it is too far away to have a place in that CRS
+    return [lattice.window(*window) for *window, _ in tones["places"]]
+
+
+def tone_curves(imagery: Imagery, tones: Tones | None, resolution_m: float) -> np.ndarray | None:
+    """A table (value, band) that gives the imagery the recorded tones, if it needs and can have one."""
+    if not tones:
         return None
-    places = [(lattice.window(*window), then) for *window, then in tones["places"]]
+    places = recorded_places(tones, resolution_m)
+    try:
+        shown = imagery.mosaic.footprint_in(CRS.from_wkt(tones["crs"]))
+    except InputError:  # It is too far away to have a place in that CRS.
+        return None
     pairs = [
         (now, then)
-        for place, then in places
+        for place, (*_, then) in zip(places, tones["places"], strict=True)
         if place.outline.intersects(shown) and (now := _histograms(imagery, place)) is not None
     ]
     if len(pairs) < LEAST_PLACES:

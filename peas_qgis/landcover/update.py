@@ -21,6 +21,7 @@ from ..raster.classes.legend import apply_class_names, find_code
 from ..raster.classes.reading import ClassRaster
 from ..raster.imagery.bands import RGB
 from ..raster.imagery.opening import ImageryInput
+from ..raster.imagery.reading import Imagery
 from ..raster.mosaic import warp
 from ..raster.writing import class_writer
 from ..runtime.tiles import run_tiles
@@ -28,8 +29,9 @@ from ..runtime.workspace import Workspace
 from ..tools.landcover import UpdateMap
 from ..vector.area import AreaOfInterest
 from .architecture import LandCoverModel
-from .models import open_model
-from .prediction import COARSEST_RATIO, Predictor
+from .familiarity import warn_if_unfamiliar
+from .models import bands_for, open_model
+from .prediction import COARSEST_RATIO, Predictor, open_predictor
 
 # Change needs a core in which a probability moved by the first of these, and spreads where it moved by the
 # second.
@@ -43,19 +45,23 @@ def update_map(params: UpdateMap, workspace: Workspace) -> UpdateMap.Result:
     model, name = open_model(params.model)
     mapped, aoi = ClassRaster(params.map, "map"), AreaOfInterest(params.area, params.extent)
     device = inference_device(params.device, workspace.scheduler)
-    ground, predictors = mapped.mosaic.footprint, []
+    ground, dates = mapped.mosaic.footprint, []
     for sources in (params.before, params.after):
         imagery = ImageryInput(sources, params.bands, aoi, workspace.scratch).open(model.resolution_m)
         ground &= imagery.mosaic.footprint_in(mapped.grid.crs)
         if not ground.area:
             raise no_overlap(mapped, imagery)
         imagery.region(aoi, model.resolution_m, COARSEST_RATIO)  # It refuses imagery that is too coarse.
-        predictors.append(Predictor.on(imagery, model, name, device))
-    before, after = _on_shared_bands(predictors[0], predictors[1], name)
+        dates.append(imagery)
+    before, after = (
+        open_predictor(date, model, name, device) for date in _with_like_bands(dates, model, name)
+    )
     region = choose_region(mapped.grid, ground, mapped.mosaic.wanted(aoi), mapped)
     (legend,) = apply_class_names(params.class_names, map=mapped.legend(region.outline))
     mapped = mapped.named(legend)
     update = _TileUpdate(mapped, before, after, _class_sums(mapped, model, name), region)
+    for predictor in (before, after):
+        warn_if_unfamiliar(predictor, Region(region.grid.at(model.resolution_m), region.outline), name)
 
     grid, mapped_cells, changed_cells = region.grid, 0, 0
     tags = {**workspace.provenance, "PEAS_MODEL": model.digest, "PEAS_METHOD": mapped.method}
@@ -70,16 +76,12 @@ def update_map(params: UpdateMap, workspace: Workspace) -> UpdateMap.Result:
     return {"mapped_m2": mapped_cells * grid.cell_m**2, "changed_m2": changed_cells * grid.cell_m**2}
 
 
-def _on_shared_bands(before: Predictor, after: Predictor, name: str) -> tuple[Predictor, Predictor]:
+def _with_like_bands(dates: list[Imagery], model: LandCoverModel, model_name: str) -> list[Imagery]:
     """Infrared at just one of the dates would make the model's errors differ between them."""
-    if before.imagery.names == after.imagery.names or "blue" not in set(before.imagery.names) & set(
-        after.imagery.names
-    ):
-        return before, after
-    first, second = (
-        Predictor.on(p.imagery.select(RGB, name), p.model, name, p.device) for p in (before, after)
-    )
-    return first, second
+    before, after = (bands_for(model, date.names) for date in dates)
+    if before != after and "blue" in before and "blue" in after:
+        return [date.select(RGB, model_name) for date in dates]
+    return dates
 
 
 def _class_sums(mapped: ClassRaster, model: LandCoverModel, model_name: str) -> np.ndarray:

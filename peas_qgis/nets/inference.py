@@ -5,6 +5,7 @@ are part of it, so that only bytes go to the device and little comes back.
 """
 
 import os
+import platform
 import sys
 import threading
 import warnings
@@ -55,7 +56,12 @@ class Inference:
     @property
     def threads(self) -> int:
         """How many tiles to have under way: a GPU needs all the cores to read ahead of it."""
-        return _streams() + 1 + cores() // 4 if self.wanted == CPU else cores() + 4
+        return self._streams + 1 + cores() // 4 if self.wanted == CPU else cores() + 4
+
+    @property
+    def _streams(self) -> int:
+        """How many tiles a CPU runs at once. Tiles of a fixed size are small, so each core takes its own."""
+        return cores() if self.side_px else 2 if cores() >= CORES_FOR_TWO_STREAMS else 1
 
     def __call__(self, tile: np.ndarray, keep: Keep) -> np.ndarray:
         """What `keep` picks from the tile's output, while that is still on the device."""
@@ -87,7 +93,7 @@ class Inference:
                 old.unlink(missing_ok=True)
                 old.with_suffix(".bin").unlink(missing_ok=True)
         settings = {
-            "NUM_STREAMS": _streams(),
+            "NUM_STREAMS": self._streams,
             "INFERENCE_NUM_THREADS": cores(),
             "ENABLE_CPU_PINNING": False,
         }
@@ -112,14 +118,15 @@ class Inference:
     def _convert(self, openvino: Any) -> Any:
         import torch
 
+        from .eight_bit import round_to_eight_bits
+
+        network = self.build().eval()
+        if platform.machine() in ("x86_64", "AMD64"):  # OpenVINO's fast integer kernels are for these.
+            round_to_eight_bits(network)
         example = torch.zeros(1, self.side_px or 128, self.side_px or 160, self.bands, dtype=torch.uint8)
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            traced = torch.jit.trace(self.build().eval(), example, check_trace=False)
+            traced = torch.jit.trace(network, example, check_trace=False)
             side_px = self.side_px or -1
             return openvino.convert_model(
                 traced, example_input=example, input=[1, side_px, side_px, self.bands]
             )
-
-
-def _streams() -> int:
-    return 2 if cores() >= CORES_FOR_TWO_STREAMS else 1

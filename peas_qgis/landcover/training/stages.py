@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from torch import nn
@@ -10,17 +11,18 @@ from torch import nn
 from ...geo.grid import Grid
 from ...geo.region import no_overlap
 from ...nets.device import Device
-from ...nets.modelfile import Model
+from ...nets.modelfile import Model, weights_of
 from ...runtime.progress import log, stage
-from ..architecture import SLIM_ARCHITECTURE, LandCoverArchitecture, LandCoverModel
+from ..architecture import MOST_PROTOTYPES, SLIM_ARCHITECTURE, LandCoverArchitecture, LandCoverModel
 from ..dino import DinoEncoder
-from ..networks import Fusion, model_weights, restore_networks
+from ..networks import PROTOTYPES, Fusion, build_network, restore_networks, shared_weights
 from ..tones import record_tones
 from ..unets import SlimUnet
 from .blocks import Blocks, Ground, Patch, split_ground, store_blocks
 from .cleaning import NOISY_SHARE, Cleaner
 from .distilling import distil
 from .learning import learn_early
+from .prototypes import find_prototypes
 from .recipes import Recipe
 from .reference import ReferenceScores
 from .stopping import Watch
@@ -30,6 +32,7 @@ from .views import ViewEncoder
 VALIDATION_BLOCKS = 48
 VIEWS_PER_STEP, VIEWS_PER_BLOCK = 10, 4  # Encoding views takes most of the time, so both limit their number.
 JUDGED_VIEWS = 96
+OWN_PROTOTYPES = 64  # that a model adds to those of its start
 # The slim network underfits, so after the stop it trains on for this long, at a falling rate.
 REFINING_EPOCHS = 50
 
@@ -53,6 +56,7 @@ class TrainingRun:
         self.validation = self._read(ground, self.held_out[:VALIDATION_BLOCKS], "validation", [])[0]
         self.reference: ReferenceScores | None = None
         self.view_encoder: ViewEncoder | None = None
+        self.prototypes = np.empty(0)
         self.fusion = Fusion([])
         self.cleaned_share: float | None = None
 
@@ -67,11 +71,16 @@ class TrainingRun:
 
     def encode(self, start: LandCoverModel) -> None:
         """Run the frozen encoder over varied views of the blocks, and mend their labels if they are noisy."""
-        judge, encoder = restore_networks(start)
+        judge, encoder, _ = restore_networks(start)
         self.view_encoder = views = ViewEncoder(encoder or DinoEncoder.pretrained(), self.runner.device)
         count = min(VIEWS_PER_STEP * self.recipe.steps, VIEWS_PER_BLOCK * len(self.blocks))
         with stage(0, 0.9):
             self.training = views.varied(self.blocks, count, self.bands, self.folder / "views", self.rng)
+        known, own = (
+            start.weights[f"{PROTOTYPES}.tokens"],
+            find_prototypes(self.training, OWN_PROTOTYPES, self.rng),
+        )
+        self.prototypes = np.vstack([known, own])[-MOST_PROTOTYPES:]
         with stage(0.9, 0.95):
             self.validation = views.plain(self.validation, self.folder / "validation")
         if self.reference:
@@ -115,12 +124,10 @@ class TrainingRun:
 
         names = list(dict.fromkeys(self.bands))
         bands = [self.bands.index(name) for name in names]
-        student, runner = (
-            SlimUnet(len(bands), len(self.names)),
-            replace(self.runner, architecture=SLIM_ARCHITECTURE),
-        )
+        student = build_network(SLIM_ARCHITECTURE, len(bands), len(self.names))
         if is_pretrained:
-            student.load_pretrained()
+            cast(SlimUnet, student).load_pretrained()
+        runner = replace(self.runner, architecture=SLIM_ARCHITECTURE)
         self.fusion = distil(teach, self.blocks, bands, student, runner, recipe, self.rng)
         self.runner, self.bands, self.view_encoder = runner, names, None
         for blocks in [self.validation, *([self.reference.blocks] if self.reference else [])]:
@@ -133,7 +140,10 @@ class TrainingRun:
     def model(self) -> LandCoverModel:
         tones = record_tones(self.ground.dates[0].select(self.bands, "The model"), self.cores)
         architecture = replace(self.runner.architecture, members=len(self.fusion.members), tones=tones)
-        weights = model_weights(self.fusion, self.view_encoder.encoder if self.view_encoder else None)
+        weights = weights_of(self.fusion.members)
+        if self.view_encoder:
+            architecture = replace(architecture, prototypes=len(self.prototypes))
+            weights |= shared_weights(self.prototypes, self.view_encoder.encoder)
         return Model(architecture, self.bands, round(self.ground.region.grid.cell_m, 6), self.names, weights)
 
     def _read(
