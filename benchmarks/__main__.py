@@ -9,6 +9,7 @@ SECTIONS = {
     "update-map": travel.updating,
     "land-cover": land_cover.accuracy,
     "land-cover-fast": land_cover.fast,
+    "without-infrared": land_cover.without_infrared,
     "land-cover-paper": land_cover.paper,
     "land-cover-speed": land_cover.speed,
     "cars": cars.accuracy,

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -26,10 +27,20 @@ def labels_of(site: Path, kind: str) -> Path:
 
 
 def starter_without(site: Path) -> Path:
-    """A user's town is not in the starter model, so neither may this one be."""
+    """A user's town is not in the starter model, so neither may this one be. Training needs one member."""
     path = WORK / f"starter-without-{site.name}.peas"
     if not path.exists():
-        python("-m", "recipes.starter", DATA, WORK.parent / "starter", path, "--without", site.name)
+        python(
+            "-m",
+            "recipes.starter",
+            DATA,
+            WORK.parent / "starter",
+            path,
+            "--without",
+            site.name,
+            "--members",
+            1,
+        )
     return path
 
 
@@ -81,9 +92,30 @@ def accuracy() -> None:
 
 
 def fast() -> None:
-    runs = {recipe: trained(BEZIERS, "height-labels", 1, recipe) for recipe in ("default", "fast")}
-    rows = ([name, score_model(BEZIERS, run["output"]), run["seconds"]] for name, run in runs.items())
-    table(["Béziers, `height-labels`", "mIoU", "Training (s)"], rows)
+    rows = []
+    for recipe in ("default", "fast"):
+        runs = [trained(BEZIERS, "height-labels", seed, recipe) for seed in SEEDS]
+        scores = [score_model(BEZIERS, run["output"]) for run in runs]
+        rows.append([recipe, np.round(scores, 3), float(np.mean(scores)), runs[-1]["seconds"]])
+    table(["Béziers, `height-labels`", "By seed", "Mean", "Training (s)"], rows)
+
+
+def without_infrared() -> None:
+    """`height-labels` from RGB imagery, with and without a starter model that has not seen the place."""
+    rows, output = [], WORK / "labels.tif"
+    for site in (BEZIERS, WOODS):
+        given: dict[str, Any] = {
+            "height": site / "height.tif",
+            "imagery": site / "imagery.tif",
+            "bands": "1,2,3",
+        }
+        scores = []
+        for method in ("colour", "model"):
+            with patch("peas_qgis.landcover.models.STARTER", starter_without(site)):
+                peas.height_labels(**given, without_infrared=method, output=output)
+            scores.append(score(site, output))
+        rows.append([site.name, *scores])
+    table(["mIoU in the test area", "colour", "model"], rows)
 
 
 def paper() -> None:

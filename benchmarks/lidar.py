@@ -115,12 +115,8 @@ def accuracy() -> None:
         ("The factory roof in town_us, no classes (% building)", shares("town_us", "none", FACTORY)[2]),
     ]
     beziers = DATA / "landcover" / "beziers"
-    for title, imagery, bands in [
-        ("with infrared", beziers / "imagery.tif", None),
-        ("with RGB", beziers / "imagery.tif", "1,2,3"),
-        ("from heights alone", None, None),
-    ]:
-        peas.height_labels(height=beziers / "height.tif", imagery=imagery, bands=bands, output=output)
+    for title, imagery in [("with infrared", beziers / "imagery.tif"), ("from heights alone", None)]:
+        peas.height_labels(height=beziers / "height.tif", imagery=imagery, output=output)
         scores = [
             peas.assess_map(map=output, reference=beziers / "reference.tif", area=area)["miou"]
             for area in (None, beziers / "test_area.geojson")

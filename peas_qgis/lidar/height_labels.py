@@ -10,6 +10,9 @@ from ..errors import InputError
 from ..geo.filters import without_gaps
 from ..geo.grid import Grid
 from ..geo.region import Region, all_blank, choose_region, no_overlap
+from ..landcover.models import open_model
+from ..landcover.prediction import COARSEST_RATIO, Predictor, open_predictor
+from ..nets.device import inference_device
 from ..raster.elevations import Elevations
 from ..raster.files import list_files
 from ..raster.imagery.bands import RGB, USUAL, is_colour_infrared
@@ -21,7 +24,7 @@ from ..runtime.progress import log, stage
 from ..runtime.workspace import Workspace
 from ..tools.lidar import HeightLabels, LabelledAreas
 from ..vector.area import AreaOfInterest
-from .rules.heights import classify
+from .rules.heights import Opinion, classify
 from .terrain.ground import CELL_M as COARSE_M
 from .terrain.height_checks import Reading, settle_reading
 from .terrain.sheets import SHEET_MARGIN_PX, Layers, make_terrain
@@ -70,7 +73,12 @@ def height_labels(params: HeightLabels, workspace: Workspace) -> LabelledAreas:
         read_lowest = partial(_read_lowest, surface) if terrain else None
         with stage(0, 0.3):
             filled = make_terrain(workspace, read_lows, own, around, 256, read_lowest=read_lowest)
-    label = partial(_label, surface, terrain, filled, imagery, params.tree_height)
+    starter = None
+    if imagery and params.without_infrared == "model" and _needs_model(imagery):
+        starter = open_predictor(
+            imagery, *open_model(None), inference_device(params.device, workspace.scheduler)
+        )
+    label = partial(_label, surface, terrain, filled, imagery, starter, params.tree_height)
     with stage(0.3, 1):
         return write_labels(LabelPaths(params.output), region, label, params.tile_size, workspace)
 
@@ -80,6 +88,17 @@ def _with_rule_bands(imagery: Imagery) -> Imagery:
     if is_colour_infrared(imagery.names):
         return imagery.select(["red", "green", "green", "nir"], "Labelling")
     return imagery.select(USUAL if "nir" in imagery.names else RGB, "Labelling")
+
+
+def _needs_model(imagery: Imagery) -> bool:
+    """Whether it lacks infrared, and is all fine enough for the starter model."""
+    return imagery.names == RGB and not imagery.mosaic.coarser_than(COARSEST_RATIO * RULES_M, None)
+
+
+def _opinion(starter: Predictor, window: Grid) -> Opinion:
+    probabilities, _ = starter.probabilities(window)
+    by_name = dict(zip(starter.model.classes.values(), probabilities, strict=True))
+    return Opinion(by_name["tree"], np.minimum(by_name["tree"] + by_name["low vegetation"], 1))
 
 
 def _choose_reading(surface: Elevations, terrain: Elevations | None, kind: str, wanted: Region) -> Reading:
@@ -114,6 +133,7 @@ def _label(
     terrain: Elevations | None,
     filled: Layers | None,
     imagery: Imagery | None,
+    starter: Predictor | None,
     tree_height_m: float,
     window: Grid,
 ) -> dict[str, np.ndarray]:
@@ -128,5 +148,6 @@ def _label(
             height[may_be_sea & (replace(surface, zero_is_void=False).read(window) == 0)] = 0
     image = imagery.read(window) if imagery else None
     seen = image.valid if image else np.zeros(window.shape, bool)
-    classes = classify(without_gaps(height), image.pixels if image else None, seen, tree_height_m)
+    opinion = _opinion(starter, window) if starter else None
+    classes = classify(without_gaps(height), image.pixels if image else None, seen, tree_height_m, opinion)
     return {"labels": np.where(np.isnan(height), np.float32("nan"), classes)[None]}

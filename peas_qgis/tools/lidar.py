@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
 from .parameter import Kind, parameter
-from .shared import AREA, BANDS, CRS, EXTENT, IMAGERY, SCHEDULER, TILE_SIZE
+from .shared import AREA, BANDS, CRS, DEVICE, EXTENT, IMAGERY, SCHEDULER, TILE_SIZE, DeviceName
 from .source import Source
 from .tool import About
 
@@ -159,6 +159,14 @@ class HeightLabels:
     extent: str | None = EXTENT
     crs: str | None = CRS
     bands: str | None = BANDS
+    without_infrared: Literal["model", "colour"] = parameter(
+        "Without infrared",
+        "If the imagery has no near infrared, the starter model helps to tell crowns from roofs, which takes "
+        "about 30 s for each km² on two cores. colour is less accurate, but is far faster and needs no "
+        "download.",
+        default="model",
+        advanced=True,
+    )
     height_kind: Literal["auto", "surface", "above-ground"] = parameter(
         "What the surface model holds",
         "Choose surface for elevations, in which an exact 0 is the sea or a void. Choose above-ground for "
@@ -184,6 +192,7 @@ class HeightLabels:
         label="Unit of the terrain model",
         help="auto takes the unit of heights if you named one, or else the unit that each file states.",
     )
+    device: DeviceName = DEVICE
     tile_size: int = TILE_SIZE
     scheduler: str | None = SCHEDULER
     output: Path = LABELS

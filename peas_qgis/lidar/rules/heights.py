@@ -1,5 +1,7 @@
 """Trees and buildings from heights above ground on half-metre cells, and imagery if there is any."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -27,14 +29,27 @@ PLANAR_PX, PLANAR_M = 1.2, 0.036  # A blur of the first size moves a plane by le
 LEVEL_SLOPE, FAINT_SLOPE = 0.04, 0.05  # in metres a cell. A fainter slope has no clear direction.
 # An outline moves at most a cell in each step, and where the colours cannot tell, it follows the majority.
 SNAP_STEPS, COLOUR_NOISE, MAJORITY_WEIGHT = 3, 5, 0.25
+MODEL_WEIGHT, DOUBT = 2, 0.01  # A model's log odds count double. The doubt keeps them finite.
+SURE_TREE = 0.8
+
+
+class Opinion(NamedTuple):
+    """A model's probabilities, from the imagery, that each cell is a tree and that it is any plant."""
+
+    tree: np.ndarray
+    plant: np.ndarray
 
 
 def classify(
-    height: np.ndarray, pixels: np.ndarray | None, seen: np.ndarray, tree_height_m: float
+    height: np.ndarray,
+    pixels: np.ndarray | None,
+    seen: np.ndarray,
+    tree_height_m: float,
+    opinion: Opinion | None = None,
 ) -> np.ndarray:
     """`pixels` are red, green, blue and perhaps near infrared; they count where they are `seen`."""
     image = None if pixels is None else blur(pixels, NOISE_PX)
-    foliage = _foliage(height, image, seen)
+    foliage = _foliage(height, image, seen, opinion)
     highest_nearby = cv2.dilate(height, disc(EDGE_PX))
     building = (height > LOWEST_ROOF_M) & ~foliage & (height > EDGE_SHARE * highest_nearby)
     tree = (height > tree_height_m) & foliage
@@ -49,11 +64,15 @@ def classify(
             building = _snap(building, foliage, image) & (height > LOWEST_EAVES_M)
     tree = opening(closing(tree, CROWN_GAP_PX), HALF_WIDTH_PX)
     tree = dilate(tree, 1) & (height > tree_height_m / 2)
+    if opinion:  # The filters above remove small and shaded crowns too.
+        tree |= seen & (opinion.tree > SURE_TREE) & (height > tree_height_m) & ~building
     return classes_of(building, tree)
 
 
-def _foliage(height: np.ndarray, image: np.ndarray | None, seen: np.ndarray) -> np.ndarray:
-    """Infrared settles it. Without, the log odds of shape, darkness and greenness add up."""
+def _foliage(
+    height: np.ndarray, image: np.ndarray | None, seen: np.ndarray, opinion: Opinion | None
+) -> np.ndarray:
+    """Infrared settles it. Without, the log odds of shape, darkness, greenness and a model add up."""
     if image is not None and image.shape[2] > 3:
         red, infrared = image[..., 0], image[..., 3]
         living = infrared - red > LIVING_NDVI * (infrared + red)
@@ -61,6 +80,8 @@ def _foliage(height: np.ndarray, image: np.ndarray | None, seen: np.ndarray) -> 
     odds = _crown_odds(height)
     if image is not None:
         odds = np.where(seen, odds / 2 + _colour_odds(image), odds)
+    if opinion:
+        odds += seen * MODEL_WEIGHT * np.log((opinion.plant + DOUBT) / (1 - opinion.plant + DOUBT))
     return odds > 0
 
 

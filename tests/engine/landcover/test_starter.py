@@ -1,5 +1,6 @@
 """Mapping with no model of one's own."""
 
+import cv2
 import numpy as np
 import pytest
 from files import extent, pixels, save_raster
@@ -75,7 +76,7 @@ def test_a_mask_of_buildings_leaves_the_trees_to_the_model(town, corner, tmp_pat
     assert ((mapped == 1) == (pixels(corner) == 1)).mean() > 0.99
 
 
-def test_the_starter_travels_to_a_city_that_it_has_never_seen(data, tmp_path):
+def test_the_starter_travels_to_a_city_that_it_has_never_seen(data, tmp_path, caplog):
     houston = data / "landcover/houston"
     result = peas.map_land_cover(imagery=houston / "imagery.tif", output=tmp_path / "a.tif")
     scores = peas.assess_map(
@@ -84,3 +85,40 @@ def test_the_starter_travels_to_a_city_that_it_has_never_seen(data, tmp_path):
         class_names="1=tree,2=building,3=other,4=other,5=other,6=other",
     )
     assert scores["miou"] > 0.62
+    assert "has learnt from nothing like" not in caplog.text
+
+
+def street_map(classes):
+    drawn = np.uint8([[242, 239, 233], [173, 209, 158], [217, 208, 201]])[classes]
+    for row in range(20, len(drawn), 90):
+        cv2.line(drawn, (0, row), (len(drawn), row + 30), (252, 214, 164), 8)
+        cv2.putText(drawn, "High Street", (row, row), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (40, 40, 40))
+    return drawn.transpose(2, 0, 1)
+
+
+def test_a_street_map_in_place_of_a_photograph_is_pointed_out(town, tmp_path, caplog):
+    peas.map_land_cover(imagery=town / "imagery.tif", extent=CORNER, output=tmp_path / "a.tif")
+    assert "has learnt from nothing like" not in caplog.text
+    drawn = save_raster(tmp_path / "streets.tif", street_map(pixels(town / "truth.tif")[0]))
+    peas.map_land_cover(imagery=drawn, extent=CORNER, output=tmp_path / "b.tif")
+    assert "The starter model has learnt from nothing like 100% of a sample" in caplog.text
+
+
+def test_height_labels_without_infrared_know_a_dark_green_roof_from_a_crown(town, tmp_path):
+    truth, imagery = (
+        pixels(town / "truth.tif")[0, :240, :240],
+        pixels(town / "imagery.tif")[:3, :480:2, :480:2],
+    )
+    rough = np.random.default_rng(0).normal(0, 0.3, truth.shape)  # as matching photographs leaves a roof
+    height = save_raster(tmp_path / "height.tif", np.float32((truth > 0) * (8 + rough)))
+    painted = np.where(truth == 2, imagery.mean(0) * [[[0.66]], [[0.72]], [[0.72]]], imagery).astype(np.uint8)
+    given = {
+        "height": height,
+        "imagery": save_raster(tmp_path / "rgb.tif", painted),
+        "output": tmp_path / "a.tif",
+    }
+    by_colour, by_model = (
+        (pixels(peas.height_labels(**given, without_infrared=method)["output"])[0][truth == 2] == 1).mean()
+        for method in ("colour", "model")
+    )
+    assert by_model < 0.05 < 0.5 < by_colour
