@@ -33,12 +33,12 @@ from .familiarity import warn_if_unfamiliar
 from .models import bands_for, open_model
 from .prediction import COARSEST_RATIO, Predictor, open_predictor
 
-# Change needs a core in which a probability moved by the first of these, and spreads where it moved by the
-# second.
-SURE, LIKELY = 0.55, 0.25
-CORE_RADIUS_M, SPREAD_M = 2.5, 3.0
+# Change needs a core: a disc of this radius in metres, in all of which a probability moved by this much. A
+# single crown must be surer than a larger patch.
+CORES = [(2.0, 0.75), (3.0, 0.5)]
+SPREAD_M, LIKELY = 2.0, 0.25  # It spreads this far from a core, over cells that moved by this much.
 TOLERANCE_M = 1.0  # Two flights differ by this much in where they show an edge.
-MARGIN_M = TOLERANCE_M + 2 * CORE_RADIUS_M + SPREAD_M + 1
+MARGIN_M = TOLERANCE_M + 2 * max(radius_m for radius_m, _ in CORES) + SPREAD_M + 1
 
 
 def update_map(params: UpdateMap, workspace: Workspace) -> UpdateMap.Result:
@@ -147,5 +147,6 @@ def find_change(
         fall, rise = ((before - now) * earlier).sum(axis=0), ((after - was) * is_likeliest).sum(axis=0)
         return np.maximum(fall, rise) * differs
 
-    cores = opening(moved_by(most_before, most_after) > SURE, CORE_RADIUS_M / cell_m)
+    least_move = moved_by(most_before, most_after)
+    cores = np.any([opening(least_move > sure, radius_m / cell_m) for radius_m, sure in CORES], axis=0)
     return dilate(cores, SPREAD_M / cell_m) & (moved_by(before, after) > LIKELY)
