@@ -5,7 +5,7 @@ QGIS := PEAS_PYTHON="$(BIN)/python" scripts/with-qgis
 QGIS_TESTS := cd tests/qgis && PYTHONPATH="$(CURDIR)/.build/pytest" PEAS_PYTHON="$(BIN)/python" ../../scripts/with-qgis python -m pytest
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: env demo test lint test-engine test-qgis walk desktop zip bench bench-gpu detector starter chains reference
+.PHONY: env demo test lint test-engine test-qgis walk desktop zip bench bench-gpu detector starter tops chains reference
 
 env: .venv/.engine
 
@@ -74,6 +74,9 @@ detector: .venv/.engine
 
 starter: .venv/.engine
 	"$(BIN)/python" -m recipes.starter "$(PEAS_DATA)" .build/starter peas_qgis/landcover/starter.peas
+
+tops: .venv/.engine
+	"$(BIN)/python" -m recipes.tops peas_qgis/analysis/trees/tops.peas
 
 chains: .venv/.tools
 	QT_HASH_SEED=0 $(QGIS) python scripts/build_chains.py

@@ -1,6 +1,6 @@
 import sys
 
-from . import cars, interfaces, intervals, land_cover, lidar, scale, travel
+from . import cars, interfaces, intervals, inventory, land_cover, lidar, scale, travel
 
 SECTIONS = {
     "lidar": lidar.accuracy,
@@ -15,10 +15,14 @@ SECTIONS = {
     "cars": cars.accuracy,
     "cars-adapt": cars.adaptation,
     "cars-speed": cars.speed,
+    "trees": inventory.trees,
+    "trees-speed": inventory.tree_speed,
+    "footprints": inventory.footprints,
     "intervals": intervals.coverage,
     "interfaces": interfaces.compare,
     "batch": interfaces.batch,
     "scale": scale.growth,
+    "inventory-scale": scale.inventory_growth,
     "layout": scale.layout,
     "city": scale.city,
 }

@@ -10,6 +10,7 @@ import rasterio
 
 import peas_qgis as peas
 from peas_qgis.sample.town import write_town
+from peas_qgis.tools import TOOLS
 
 from .cars import BEZIERS as STREETS
 from .harness import DATA, QGIS_ENVIRONMENT, ROOT, WORK, command, measure, python, table
@@ -41,12 +42,21 @@ def jobs(town: Path) -> dict[str, dict[str, Any]]:
         "detect-cars": {"imagery": imagery, "output": town / "cars.gpkg"},
         "subtype-cars": {"imagery": imagery, "cars": cars, "output": town / "named.gpkg"},
         "train-detector": {"imagery": imagery, "steps": 20, "output": town / "cars.peas"},
+        "find-trees": {"points": town / "survey", "output": town / "trees.gpkg"},
+        "outline-buildings": {"map": truth, "height": town / "height.tif", "output": town / "buildings.gpkg"},
+        "find-planting-space": {
+            "map": truth,
+            "class_names": "other=low vegetation",
+            "output": town / "plantable.tif",
+            "sites": town / "sites.gpkg",
+        },
         "summarise-zones": {
             "zones": town / "districts.geojson",
             "map": truth,
             "cars": town / "cars.gpkg",
             "output": town / "zones.gpkg",
         },
+        "report-zones": {"zones": town / "zones.gpkg", "map": truth, "report": town / "report.html"},
         "map-change": {"before": truth, "after": town / "truth_later.tif", "output": town / "change.tif"},
         "assess-map": {"map": town / "map.tif", "reference": truth},
         "assess-detections": {"detections": town / "cars.gpkg", "reference": cars},
@@ -72,8 +82,8 @@ def town_of(blocks: int) -> Path:
     return town
 
 
-def compare() -> None:
-    small, large = (list(jobs(town_of(blocks)).items()) for blocks in (2, 10))
+def compare(tools: tuple[str, ...] = tuple(TOOLS)) -> None:
+    small, large = ([job for job in jobs(town_of(blocks)).items() if job[0] in tools] for blocks in (2, 10))
     calls, in_python = small + large, []
     for tool, arguments in small + calls:  # the first round warms up
         started = time.perf_counter()

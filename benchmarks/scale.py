@@ -1,11 +1,16 @@
 """How each tool's time and memory grow with the area, up to a whole city, and with the imagery's layout."""
 
 import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import rasterio
 import shapely
+from rasterio.merge import merge
 
+from peas_qgis.raster.classes.legend import KNOWN
 from peas_qgis.vector.geopackage import write_layer
 from peas_qgis.vector.layer import Layer
 
@@ -46,19 +51,7 @@ def survey(copies: int, steps: int | None) -> dict[str, Run]:
     run("map-change", before=labels, after=mapped, output=folder / "change.tif")
     run("assess-map", map=mapped, reference=labels, sample=folder / "sample.gpkg")
 
-    with rasterio.open(mapped) as dataset:
-        (west, south, east, north), crs = dataset.bounds, dataset.crs
-    x, y = (a.ravel() for a in np.meshgrid(np.arange(west, east, ZONE_M), np.arange(south, north, ZONE_M)))
-    zones, area, outlines = (
-        folder / "zones.gpkg",
-        folder / "area.gpkg",
-        shapely.box(x, y, x + ZONE_M, y + ZONE_M),
-    )
-    write_layer(zones, "zones", Layer(outlines, crs), "Polygon", {})
-    write_layer(
-        area, "area", Layer(shapely.box([west], north - ZONE_M, west + ZONE_M, north), crs), "Polygon", {}
-    )
-
+    zones, area = squares_on(mapped, folder)
     streets, cars, named = repeat_raster(STREETS, copies), folder / "cars.gpkg", folder / "named.gpkg"
     run("detect-cars", imagery=streets, output=cars)
     run("subtype-cars", imagery=streets, cars=cars, output=named)
@@ -75,8 +68,55 @@ def survey(copies: int, steps: int | None) -> dict[str, Run]:
     return runs
 
 
-def compare(copies: int, steps: int | None) -> None:
-    small, large = survey(copies, steps), survey(10 * copies, steps)
+def squares_on(raster: Path, folder: Path) -> tuple[Path, Path]:
+    """Square zones that cover a raster, and the one at its corner alone."""
+    with rasterio.open(raster) as dataset:
+        (west, south, east, north), crs = dataset.bounds, dataset.crs
+    x, y = (a.ravel() for a in np.meshgrid(np.arange(west, east, ZONE_M), np.arange(north, south, -ZONE_M)))
+    squares, zones, corner = (
+        shapely.box(x, y - ZONE_M, x + ZONE_M, y),
+        folder / "zones.gpkg",
+        folder / "area.gpkg",
+    )
+    write_layer(zones, "zones", Layer(squares, crs), "Polygon", {})
+    write_layer(corner, "area", Layer(squares[:1], crs), "Polygon", {})
+    return zones, corner
+
+
+def inventory(copies: int) -> dict[str, Run]:
+    """The tools that lead from a map and heights to a report, over so many copies of Béziers."""
+    folder = WORK / "scale"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    mapped, height = folder / "map.tif", repeat_raster(BEZIERS / "height.tif", copies)
+    merge(
+        sorted(repeat_raster(BEZIERS / "classes.tif", copies).iterdir()),
+        dst_path=mapped,
+        dst_kwds={"tiled": True},
+    )
+    classes = {
+        "map": mapped,
+        "class_names": ",".join(f"{code}={name}" for code, name in KNOWN.items() if code),
+    }
+    zones, trees, summary = squares_on(mapped, folder)[0], folder / "trees.gpkg", folder / "summary.gpkg"
+    footprints = folder / "buildings.gpkg"
+    jobs: list[tuple[str, str, dict[str, object]]] = [
+        ("find-trees", "", {"height": height, "output": trees}),
+        ("outline-buildings", "", {"height": height, "output": footprints}),
+        (
+            "outline-buildings",
+            " with a register",
+            {"register": footprints, "output": folder / "compared.gpkg"},
+        ),
+        ("find-planting-space", "", {"output": folder / "plantable.tif", "sites": folder / "sites.gpkg"}),
+        ("summarise-zones", " with trees", {"zones": zones, "trees": trees, "output": summary}),
+        ("report-zones", "", {"zones": summary, "report": folder / "report.html"}),
+    ]
+    return {f"`{tool}`{detail}": command(tool, **classes, **options) for tool, detail, options in jobs}
+
+
+def compare(measure: Callable[[int], dict[str, Run]], copies: int) -> None:
+    small, large = measure(copies), measure(10 * copies)
     less, more = (f"{n * COPY_KM2:.0f} km²" for n in (copies, 10 * copies))
     table(
         ["Tool", f"Seconds, {less}", more, "Ratio", f"GiB, {less}", more, "Ratio"],
@@ -90,11 +130,16 @@ def compare(copies: int, steps: int | None) -> None:
 def growth() -> None:
     command("lidar-labels", points=survey_tile(), output=WORK / "labels.tif")  # compiles the kernels
     command("lidar-statistics", points=survey_tile(), output=WORK / "statistics.tif")
-    compare(2, steps=2)
+    compare(partial(survey, steps=2), 2)
 
 
 def city() -> None:
-    compare(17, steps=None)
+    compare(partial(survey, steps=None), 17)
+
+
+def inventory_growth() -> None:
+    inventory(1)  # compiles the kernels
+    compare(inventory, 6)
 
 
 def layout() -> None:

@@ -151,11 +151,13 @@ def height_labels(
     extent: str | Sequence[float] | None = None,
     crs: str | None = None,
     bands: str | Sequence[str | int] | None = None,
+    without_infrared: Literal["model", "colour"] = "model",
     height_kind: Literal["auto", "surface", "above-ground"] = "auto",
     height_band: int | None = None,
     height_unit: Literal["auto", "metre", "foot", "decimetre", "centimetre", "millimetre"] = "auto",
     terrain_band: int | None = None,
     terrain_unit: Literal["auto", "metre", "foot", "decimetre", "centimetre", "millimetre"] = "auto",
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
     tile_size: int = 1024,
     scheduler: str | Sequence[str | int] | None = None,
     output: _Path,
@@ -181,6 +183,9 @@ def height_labels(
             the order red, green, blue, near infrared. Name them in the file's order, such as
             nir,red,green for colour-infrared imagery or blue,green,red,nir. A dash skips a band. You
             can also give the numbers of red, green, blue and near infrared, such as 3,2,1,4.
+        without_infrared: Without infrared. If the imagery has no near infrared, the starter model helps
+            to tell crowns from roofs, which takes about 30 s for each km² on two cores. colour is less
+            accurate, but is far faster and needs no download.
         height_kind: What the surface model holds. Choose surface for elevations, in which an exact 0 is
             the sea or a void. Choose above-ground for heights above the ground, as in a canopy model.
             auto decides by the level of the open ground.
@@ -193,6 +198,8 @@ def height_labels(
             bands, and none is named min or dtm.
         terrain_unit: Unit of the terrain model. auto takes the unit of heights if you named one, or
             else the unit that each file states.
+        device: Device. Choose where the network runs. auto takes an NVIDIA GPU (cuda) if there is one,
+            then an Apple GPU (mps), and otherwise the CPU.
         tile_size: Tile size (cells). The work is done in square tiles of at most this size. Smaller
             tiles need less memory, and give the same result.
         scheduler: Dask scheduler. To share the work among several machines, give the address of a Dask
@@ -664,6 +671,239 @@ def train_detector(
             output="detector.peas")
     """
 
+class _FindTreesResult(TypedDict, total=False):
+    output: str
+    trees: int
+    scanned_m2: float
+
+def find_trees(
+    *,
+    points: _Path | Sequence[_Path] | None = None,
+    height: _Path | None = None,
+    map: _Path | None = None,
+    least_height: float = 3.0,
+    area: _Path | None = None,
+    extent: str | Sequence[float] | None = None,
+    crs: str | None = None,
+    class_names: str | Sequence[str | int] | None = None,
+    building_classes: str | Sequence[str | int] | None = None,
+    tree_classes: str | Sequence[str | int] | None = None,
+    terrain: _Path | None = None,
+    height_kind: Literal["auto", "surface", "above-ground"] = "auto",
+    height_band: int | None = None,
+    height_unit: Literal["auto", "metre", "foot", "decimetre", "centimetre", "millimetre"] = "auto",
+    terrain_band: int | None = None,
+    terrain_unit: Literal["auto", "metre", "foot", "decimetre", "centimetre", "millimetre"] = "auto",
+    tile_size: int = 1024,
+    scheduler: str | Sequence[str | int] | None = None,
+    output: _Path,
+) -> _FindTreesResult:
+    """Outlines each tree's crown, and gives its top, height and diameter.
+
+    Give a point cloud or a raster of heights. Roofs, wires and poles are left out. With a raster, add a
+    map if you have one, because heights alone tell crowns from roofs less surely. A tree that stands
+    wholly under a taller one is not found.
+
+    Args:
+        points: Point cloud. LAS, LAZ or COPC files of one survey, folders or zip archives of them, or a
+            .vpc or .vpz.
+        height: Heights. In place of a point cloud: heights above ground, such as a canopy height model,
+            or a surface model.
+        map: Map. Labels or land cover. Only its tree class is searched.
+        least_height: Least height (m). Anything lower is taken for a shrub.
+        area: Area. Work only inside these polygons, which may be in any CRS.
+        extent: Extent. Work only inside this rectangle. As text it is west,south,east,north in the
+            input's CRS, or with another CRS after it in brackets. The results for adjoining extents
+            join without a gap or an overlap.
+        crs: CRS of the input. Use this CRS for the first input, whatever its file says, and for any
+            other input that has none.
+        class_names: Class names. Name the codes that a raster or a class field does not name itself,
+            such as 1=building or 10=tree,50=building,30=other. Codes with one name become one class.
+            Without names, an input that holds just 0, 1 and 2 means other, tree and building, and any
+            other code N is called class N. You can also rename a class, as in canopy=tree, or name a
+            code in one input only, as in reference:1=building.
+        building_classes: Classes of buildings. The survey's codes for buildings, such as 6,64. Points
+            with these codes are buildings whatever their shape. If you name none, class 6 is used
+            unless it is plainly foliage.
+        tree_classes: Classes of vegetation. The survey's codes for vegetation, such as 4,5,8. High
+            points with these codes are trees whatever their shape. If you name none, classes 3 to 5 are
+            used unless they are plainly roofs.
+        terrain: Terrain model. If the heights are a surface model, you can give its terrain model.
+            Without it, the ground is found in the surface model.
+        height_kind: What the surface model holds. Choose surface for elevations, in which an exact 0 is
+            the sea or a void. Choose above-ground for heights above the ground, as in a canopy model.
+            auto decides by the level of the open ground.
+        height_band: Band of the surface model. You need this only if the surface model has several
+            bands, and none is named max or dsm.
+        height_unit: Unit of heights. auto takes the unit that each file states, or else the unit of its
+            x and y (metres for degrees). If that gives heights that no town has, labelling is refused
+            until you name the unit here.
+        terrain_band: Band of the terrain model. You need this only if the terrain model has several
+            bands, and none is named min or dtm.
+        terrain_unit: Unit of the terrain model. auto takes the unit of heights if you named one, or
+            else the unit that each file states.
+        tile_size: Tile size (cells). The work is done in square tiles of at most this size. Smaller
+            tiles need less memory, and give the same result.
+        scheduler: Dask scheduler. To share the work among several machines, give the address of a Dask
+            cluster, such as tcp://host:8786. Its machines must see the inputs and the output folder at
+            the same paths.
+        output: Trees. A crown for each tree, with height_m, crown_m2, diameter_m, top_x and top_y.
+
+    Returns a dictionary of:
+        output: Its path, if it was written.
+        trees: Trees.
+        scanned_m2: Area searched (m²).
+
+    Example:
+        peas_qgis.find_trees(points="survey", output="trees.gpkg")
+    """
+
+class _OutlineBuildingsResult(TypedDict, total=False):
+    output: str
+    buildings: int
+    area_m2: float
+    known: int
+    changed: int
+    new: int
+    demolished: int
+
+def outline_buildings(
+    *,
+    map: _Path,
+    height: _Path | None = None,
+    register: _Path | None = None,
+    least_area: float = 10.0,
+    area: _Path | None = None,
+    extent: str | Sequence[float] | None = None,
+    crs: str | None = None,
+    class_names: str | Sequence[str | int] | None = None,
+    terrain: _Path | None = None,
+    height_kind: Literal["auto", "surface", "above-ground"] = "auto",
+    height_band: int | None = None,
+    height_unit: Literal["auto", "metre", "foot", "decimetre", "centimetre", "millimetre"] = "auto",
+    terrain_band: int | None = None,
+    terrain_unit: Literal["auto", "metre", "foot", "decimetre", "centimetre", "millimetre"] = "auto",
+    tile_size: int = 1024,
+    output: _Path,
+) -> _OutlineBuildingsResult:
+    """Draws each building's footprint, with straight walls and square corners.
+
+    Courtyards are kept, and no two footprints overlap. Buildings that touch on the map are one
+    footprint. With a register, each is marked as known, changed or new, and the register's buildings
+    that have gone are added as demolished.
+
+    Args:
+        map: Map. Labels, land cover or any raster with a class of buildings.
+        height: Heights. Heights above ground, or a surface model. They give each roof's median height.
+        register: Register. Footprints to compare with, such as a cadastre's.
+        least_area: Least area (m²). Smaller buildings are left out, and smaller holes in a roof are
+            filled.
+        area: Area. Work only inside these polygons, which may be in any CRS.
+        extent: Extent. Work only inside this rectangle. As text it is west,south,east,north in the
+            input's CRS, or with another CRS after it in brackets. The results for adjoining extents
+            join without a gap or an overlap.
+        crs: CRS of the input. Use this CRS for the first input, whatever its file says, and for any
+            other input that has none.
+        class_names: Class names. Name the codes that a raster or a class field does not name itself,
+            such as 1=building or 10=tree,50=building,30=other. Codes with one name become one class.
+            Without names, an input that holds just 0, 1 and 2 means other, tree and building, and any
+            other code N is called class N. You can also rename a class, as in canopy=tree, or name a
+            code in one input only, as in reference:1=building.
+        terrain: Terrain model. If the heights are a surface model, you can give its terrain model.
+            Without it, the ground is found in the surface model.
+        height_kind: What the surface model holds. Choose surface for elevations, in which an exact 0 is
+            the sea or a void. Choose above-ground for heights above the ground, as in a canopy model.
+            auto decides by the level of the open ground.
+        height_band: Band of the surface model. You need this only if the surface model has several
+            bands, and none is named max or dsm.
+        height_unit: Unit of heights. auto takes the unit that each file states, or else the unit of its
+            x and y (metres for degrees). If that gives heights that no town has, labelling is refused
+            until you name the unit here.
+        terrain_band: Band of the terrain model. You need this only if the terrain model has several
+            bands, and none is named min or dtm.
+        terrain_unit: Unit of the terrain model. auto takes the unit of heights if you named one, or
+            else the unit that each file states.
+        tile_size: Tile size (cells). The work is done in square tiles of at most this size. Smaller
+            tiles need less memory, and give the same result.
+        output: Buildings. Footprints with area_m2, height_m and status.
+
+    Returns a dictionary of:
+        output: Its path, if it was written.
+        buildings: Buildings on the map.
+        area_m2: Their area (m²).
+        known: Those that the register has.
+        changed: Those that it has with another outline.
+        new: Those that it lacks.
+        demolished: Its buildings that have gone.
+
+    Example:
+        peas_qgis.outline_buildings(map="labels.tif", height="height.tif", output="buildings.gpkg")
+    """
+
+class _FindPlantingSpaceResult(TypedDict, total=False):
+    output: str
+    sites: str
+    plantable_m2: float
+    site_count: int
+
+def find_planting_space(
+    *,
+    map: _Path,
+    exclude: _Path | None = None,
+    setback: float = 3.0,
+    clearance: float = 2.0,
+    spacing: float = 8.0,
+    area: _Path | None = None,
+    least_width: float = 2.0,
+    least_area: float = 10.0,
+    extent: str | Sequence[float] | None = None,
+    crs: str | None = None,
+    class_names: str | Sequence[str | int] | None = None,
+    tile_size: int = 1024,
+    output: _Path,
+    sites: _Path | None = None,
+) -> _FindPlantingSpaceResult:
+    """Shows the open ground on which trees could be planted.
+
+    That is low vegetation and bare soil, less a setback from buildings, less what you exclude, less
+    scraps too small for a tree. To exclude several layers, run it again on its own output.
+
+    Args:
+        map: Map. Land cover that has low vegetation or bare soil.
+        exclude: Exclude. Polygons, lines or points to keep clear, such as pitches, pipes or roads.
+        setback: Setback (m). Ground this near a building is left out.
+        clearance: Clearance (m). Ground this near an excluded line or point is left out. A polygon
+            excludes only what it covers.
+        spacing: Spacing of sites (m). No two sites are nearer than this.
+        area: Area. Work only inside these polygons, which may be in any CRS.
+        least_width: Least width (m). Narrower strips are left out.
+        least_area: Least area (m²). Smaller patches are left out.
+        extent: Extent. Work only inside this rectangle. As text it is west,south,east,north in the
+            input's CRS, or with another CRS after it in brackets. The results for adjoining extents
+            join without a gap or an overlap.
+        crs: CRS of the input. Use this CRS for the first input, whatever its file says, and for any
+            other input that has none.
+        class_names: Class names. Name the codes that a raster or a class field does not name itself,
+            such as 1=building or 10=tree,50=building,30=other. Codes with one name become one class.
+            Without names, an input that holds just 0, 1 and 2 means other, tree and building, and any
+            other code N is called class N. You can also rename a class, as in canopy=tree, or name a
+            code in one input only, as in reference:1=building.
+        tile_size: Tile size (cells). The work is done in square tiles of at most this size. Smaller
+            tiles need less memory, and give the same result.
+        output: Planting space. A raster in which 0 is other and 1 plantable.
+        sites: Sites. A point for each tree that would fit.
+
+    Returns a dictionary of:
+        output: Its path, if it was written.
+        sites: Its path, if it was written.
+        plantable_m2: Plantable area (m²).
+        site_count: Sites.
+
+    Example:
+        peas_qgis.find_planting_space(map="land_cover.tif", exclude="pitches.gpkg",
+            output="plantable.tif")
+    """
+
 class _SummariseZonesResult(TypedDict, total=False):
     output: str
     zones: int
@@ -673,25 +913,33 @@ def summarise_zones(
     zones: _Path,
     map: _Path | None = None,
     cars: _Path | None = None,
+    trees: _Path | None = None,
     capacity_field: str | None = None,
     prefix: str | Sequence[str | int] | None = None,
+    distance: float = 10.0,
     scanned: _Path | None = None,
     class_names: str | Sequence[str | int] | None = None,
     crs: str | None = None,
     output: _Path,
 ) -> _SummariseZonesResult:
-    """Adds the area and share of each class, and the cars by colour, to each polygon.
+    """Adds the land cover, the trees and the cars by colour to each polygon or street.
 
-    Give a map, cars or both. A cell on a zone's edge counts by the part that is inside, and a car by
-    its centre. Shares are of the mapped ground. A zone that was not mapped or scanned gets NULL.
+    Give a map, trees, cars or any of them together. A cell on a zone's edge counts by the part that is
+    inside, a tree by its top and a car by its centre. Shares are of the mapped ground. A map with
+    buildings and paving also gives the sealed share, and a change map gives each class's net change. A
+    zone that was not mapped or scanned gets NULL.
 
     Args:
-        zones: Zones. Districts, parcels, car parks or any other polygons.
+        zones: Zones. Districts, parcels, car parks or any other polygons, or streets as lines.
         map: Map. A raster of labels, land cover or change.
         cars: Cars. The output of 'Detect cars', any boxes or points, or a table of x and y.
+        trees: Trees. The output of 'Find trees', or any crowns or points. Their heights are read from a
+            field height_m.
         capacity_field: Capacity field. If you choose the field with each zone's parking spaces,
             occupancy_pct is added.
         prefix: Prefix. This is put before each new field's name, so that two dates can share a table.
+        distance: Distance from a line (m). If the zones are lines, each car or tree counts for the
+            nearest line within this distance, and a line's land cover is that within this distance.
         scanned: Scanned ground. The ground in which cars were looked for. By default it is the layer of
             that name in the cars' file.
         class_names: Class names. Name the codes that a raster or a class field does not name itself,
@@ -710,6 +958,48 @@ def summarise_zones(
 
     Example:
         peas_qgis.summarise_zones(zones="districts.gpkg", map="land_cover.tif", output="summary.gpkg")
+    """
+
+class _ReportZonesResult(TypedDict, total=False):
+    report: str
+    zones: int
+
+def report_zones(
+    *,
+    zones: _Path,
+    name_field: str | None = None,
+    map: _Path | None = None,
+    title: str | Sequence[str | int] | None = None,
+    class_names: str | Sequence[str | int] | None = None,
+    crs: str | None = None,
+    report: _Path,
+) -> _ReportZonesResult:
+    """Presents a zone summary as one page that you can print or send.
+
+    The page has the findings in plain sentences, a map, a ranked table, a chart, and how the figures
+    were made. It covers whatever the summary holds, and needs no other file.
+
+    Args:
+        zones: Zone summary. The output of 'Summarise by zone'.
+        name_field: Name field. The field with each zone's name. By default it is the one called name,
+            or else the text field that best tells the zones apart.
+        map: Map. A raster of land cover or change, to show beside the map of the zones.
+        title: Title. The page's heading. By default it names the main figure.
+        class_names: Class names. Name the codes that a raster or a class field does not name itself,
+            such as 1=building or 10=tree,50=building,30=other. Codes with one name become one class.
+            Without names, an input that holds just 0, 1 and 2 means other, tree and building, and any
+            other code N is called class N. You can also rename a class, as in canopy=tree, or name a
+            code in one input only, as in reference:1=building.
+        crs: CRS of the input. Use this CRS for the first input, whatever its file says, and for any
+            other input that has none.
+        report: Report. An HTML page. To make a PDF, print it from a browser.
+
+    Returns a dictionary of:
+        report: Its path, if it was written.
+        zones: Zones.
+
+    Example:
+        peas_qgis.report_zones(zones="summary.gpkg", name_field="name", report="report.html")
     """
 
 class _MapChangeResult(TypedDict, total=False):

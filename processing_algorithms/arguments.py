@@ -46,7 +46,7 @@ def read_argument(
                 if isinstance(layer, QgsVectorLayer)
                 else file_source(layer, context)
             )
-        case Kind.POLYGONS | Kind.FEATURES:
+        case Kind.POLYGONS | Kind.ZONES | Kind.FEATURES | Kind.ANY_FEATURES:
             features, value = _found(algorithm.parameterAsSource(*given), values[name]), values[name]
             if not isinstance(value, QgsProcessingFeatureSourceDefinition):
                 return vector_source(algorithm.parameterAsVectorLayer(*given), features, True)

@@ -75,6 +75,10 @@ def _define(parameter: Parameter) -> core.QgsProcessingParameterDefinition:
             return Features(name, label, [Types.VectorPolygon])
         case Kind.FEATURES:
             return Features(name, label, [Types.VectorPolygon, Types.VectorPoint])
+        case Kind.ZONES:
+            return Features(name, label, [Types.VectorPolygon, Types.VectorLine])
+        case Kind.ANY_FEATURES:
+            return Features(name, label, [Types.VectorAnyGeometry])
         case Kind.LAYER:
             return AnyLayer(name, label, types=[Types.Raster, Types.VectorPolygon, Types.VectorPoint])
         case Kind.MODEL:

@@ -27,7 +27,11 @@ from .resources import tr
 from .results import Written, load_as
 
 # The parts of a style that depend on a tool's result.
-OUR_CATEGORIES = (QgsMapLayer.StyleCategory.Symbology, QgsMapLayer.StyleCategory.Forms)
+OUR_CATEGORIES = (
+    QgsMapLayer.StyleCategory.Symbology,
+    QgsMapLayer.StyleCategory.Fields,
+    QgsMapLayer.StyleCategory.Forms,
+)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,9 @@ LABEL = {"POINTS": "POINTS", "POINTS_FOLDER": "POINTS_FOLDER"}
 TRAIN = {"LABELS": "label.OUTPUT", "ENCODER": "ENCODER", "STEPS": "STEPS"}
 TRAINED = {"OUTPUT": "Land cover model", "REPORT": "Training report"}
 COUNT = {"ZONES": "ZONES", "CARS": "detect.OUTPUT", "CAPACITY_FIELD": "CAPACITY_FIELD"}
+REPORT = {"ZONES": "sum.OUTPUT", "MAP": "map.OUTPUT"}
+# A script need not name these outputs.
+TEMPORARY = ("Labels", "Trees", "Report")
 
 # Its id, its tool, where its parameters come from (an input, STEP.OUTPUT or =TEXT), and its outputs.
 Step = tuple[str, str, dict[str, str], dict[str, str]]
@@ -92,12 +95,13 @@ CHAINS: dict[str, tuple[str, list[Step]]] = {
         ],
     ),
     "City survey": (
-        "From an old LiDAR survey and new imagery to land cover, cars, and figures for each zone. The fields "
-        "that start with survey_ are for the survey's year. They come from the LiDAR labels, which are more "
+        "From an old LiDAR survey and new imagery to land cover, trees, cars and a report by zone. The "
+        "fields that start with survey_ are for the survey's year. They come from the LiDAR, which is more "
         "accurate than a model's map. Do not subtract them from the new map's: for change, use "
         "'Canopy change by zone'.",
         [
             ("label", "lidarlabels", LABEL, {"OUTPUT": "Labels"}),
+            ("trees", "findtrees", LABEL, {"OUTPUT": "Trees"}),
             ("train", "trainlandcover", {"IMAGERY": "LIDAR_YEAR_IMAGERY", **TRAIN}, TRAINED),
             (
                 "map",
@@ -106,13 +110,42 @@ CHAINS: dict[str, tuple[str, list[Step]]] = {
                 {"OUTPUT": "Land cover"},
             ),
             ("detect", "detectcars", {"IMAGERY": "IMAGERY"}, {"OUTPUT": "Cars"}),
-            ("survey", "summarisezones", {"ZONES": "ZONES", "MAP": "label.OUTPUT", "PREFIX": "=survey_"}, {}),
+            (
+                "survey",
+                "summarisezones",
+                {"ZONES": "ZONES", "MAP": "label.OUTPUT", "TREES": "trees.OUTPUT", "PREFIX": "=survey_"},
+                {},
+            ),
             (
                 "sum",
                 "summarisezones",
                 {**COUNT, "ZONES": "survey.OUTPUT", "MAP": "map.OUTPUT"},
                 {"OUTPUT": "Survey by zone"},
             ),
+            ("report", "reportzones", REPORT, {"REPORT": "Report"}),
+        ],
+    ),
+    "Orthophoto survey": (
+        "From an orthophoto alone to land cover, buildings, planting space, cars and a report by zone. It "
+        "needs no LiDAR and no training. The imagery must be of about 0.6 m or finer, to show the cars.",
+        [
+            ("detect", "detectcars", {"IMAGERY": "IMAGERY"}, {"OUTPUT": "Cars"}),
+            ("map", "maplandcover", {"IMAGERY": "IMAGERY"}, {"OUTPUT": "Land cover"}),
+            ("outline", "outlinebuildings", {"MAP": "map.OUTPUT"}, {"OUTPUT": "Buildings"}),
+            ("plant", "findplantingspace", {"MAP": "map.OUTPUT"}, {"OUTPUT": "Planting space"}),
+            (
+                "space",
+                "summarisezones",
+                {"ZONES": "ZONES", "MAP": "plant.OUTPUT", "PREFIX": "=planting_"},
+                {},
+            ),
+            (
+                "sum",
+                "summarisezones",
+                {**COUNT, "ZONES": "space.OUTPUT", "MAP": "map.OUTPUT"},
+                {"OUTPUT": "Survey by zone"},
+            ),
+            ("report", "reportzones", REPORT, {"REPORT": "Report"}),
         ],
     ),
 }
@@ -177,7 +210,7 @@ def _output(step: str, key: str, label: str, position: QPointF) -> Any:
     output.setChildId(step)
     output.setChildOutputName(key)
     output.setPosition(position)
-    if label == "Labels":  # a script need not name it
+    if label in TEMPORARY:
         output.setDefaultValue(core.QgsProcessing.TEMPORARY_OUTPUT)
     return output
 

@@ -1,4 +1,4 @@
-"""`make demo`: the city survey chain on the generated town, saved as a QGIS project and a picture."""
+"""`make demo`: the city survey chain on the generated town, as a QGIS project, a picture and a report."""
 
 import os
 import shutil
@@ -31,6 +31,8 @@ def survey() -> dict[str, str]:
         "land_cover_model": FOLDER / "model.peas",
         "training_report": FOLDER / "training.html",
         "land_cover": FOLDER / "land_cover.tif",
+        "trees": FOLDER / "trees.gpkg",
+        "report": FOLDER / "report.html",
         "cars": FOLDER / "cars.gpkg",
         "survey_by_zone": FOLDER / "districts.gpkg",
     }
@@ -67,11 +69,13 @@ def present(results: dict[str, str]) -> None:
     cover = core.QgsRasterLayer(results["land_cover"], "Land cover")
     zones = core.QgsVectorLayer(results["survey_by_zone"], "Survey by district")
     cars = core.QgsVectorLayer(f"{results['cars']}|layername=cars", "Cars")
+    trees = core.QgsVectorLayer(f"{results['trees']}|layername=trees", "Trees in the survey's year")
     project = core.QgsProject.instance()
     project.setCrs(imagery.crs())
-    for layer in (imagery, zones, cover, cars):
+    for layer in (imagery, zones, cover, trees, cars):
         project.addMapLayer(layer)
-    project.layerTreeRoot().findLayer(zones).setItemVisibilityChecked(False)
+    for layer in (zones, trees):
+        project.layerTreeRoot().findLayer(layer).setItemVisibilityChecked(False)
     project.viewSettings().setDefaultViewExtent(
         core.QgsReferencedRectangle(whole := imagery.extent(), imagery.crs())
     )
@@ -104,3 +108,4 @@ if __name__ == "__main__":
         start([*engine_command(os.environ["PEAS_PYTHON"], "sample.town"), str(TOWN)]).wait()
         present(survey())
     print(f"Open {FOLDER / 'demo.qgz'} in QGIS, or look at {FOLDER / 'demo.png'}")
+    print(f"The report is {FOLDER / 'report.html'}")

@@ -10,10 +10,10 @@ from ..geo.matching import Counts, match
 from ..geo.region import no_overlap
 from ..geo.scores import confusion
 from ..present.report import write_report
-from ..present.styles import CLASS_COLOURS, category_style
+from ..present.styles import CLASS_COLOURS, Field, category_style
 from ..runtime.workspace import Workspace
 from ..tools.analysis import AssessDetections
-from ..tools.tables import ERRORS
+from ..tools.tables import CARS, ERRORS
 from ..vector.area import AreaOfInterest
 from ..vector.cars import COLOURS, NO_COLOUR, NO_SUBTYPE, crs_for_cars, read_cars
 from ..vector.geopackage import store_style, write_layer
@@ -29,7 +29,7 @@ def assess_detections(params: AssessDetections, workspace: Workspace) -> AssessD
     # Cars are matched before they are cut to the area, so that a pair astride its edge is not an error.
     hits, partners = match(found.centres, true.centres, params.distance / unit_m)
     counted, expected = np.ones(len(found), bool), np.ones(len(true), bool)
-    for outline in (wanted, read_scanned(params.detections, crs)):
+    for outline in (wanted, read_scanned(params.detections, CARS, crs)):
         if outline is not None:
             counted &= shapely.intersects_xy(outline, *found.centres.T)
             expected &= shapely.intersects_xy(outline, *true.centres.T)
@@ -91,4 +91,4 @@ def _write_errors(path: Path, missed: np.ndarray, false: np.ndarray, crs: CRS, t
     places = shapely.points(np.concatenate([missed, false]))
     write_layer(path, ERRORS, Layer(places, crs, {"error": kinds}), "Point", tags)
     colours = {kind: CLASS_COLOURS[kind] for kind in ("missed", "false alarm")}
-    store_style(path, ERRORS, category_style("error", colours, "marker"))
+    store_style(path, ERRORS, category_style("error", colours, "marker", {"error": Field("Error")}))

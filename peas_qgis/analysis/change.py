@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
-import cv2
 import numpy as np
 import shapely
 
 from ..errors import InputError
 from ..geo.codes import NODATA
-from ..geo.filters import dilate
+from ..geo.filters import dilate, wider_than
 from ..geo.grid import Grid
 from ..geo.region import Region, choose_region, no_overlap
 from ..geo.scores import confusion
@@ -196,7 +195,4 @@ def _compare(
 
 def _without_slivers(changed: np.ndarray, side_px: int) -> np.ndarray:
     """The patches of change into which a square of this side fits, whichever classes they are between."""
-    square = np.ones((side_px, side_px), np.uint8)
-    corners = cv2.erode(changed.view(np.uint8), square, anchor=(0, 0))
-    squares = cv2.dilate(corners, square, anchor=(side_px - 1, side_px - 1))
-    return dilate(squares.view(bool), EDGE_PX) & changed
+    return dilate(wider_than(changed, side_px), EDGE_PX) & changed

@@ -18,9 +18,9 @@ from ..runtime.workspace import Workspace
 from ..tools.cars import DetectCars
 from ..tools.tables import CARS
 from ..vector.area import AreaOfInterest
-from ..vector.geopackage import layer_writer
+from ..vector.geopackage import layer_writer, write_scanned
 from .detector import Detector, open_detector
-from .output import count_subtypes, style_cars, write_scanned
+from .output import count_subtypes, style_cars
 from .scan import TileScan
 
 
@@ -52,7 +52,7 @@ def detect_cars(params: DetectCars, workspace: Workspace) -> DetectCars.Result:
     scanned = on_map(shapely.union_all(ground), region.grid) & region.outline
     if not scanned.area:
         raise all_blank(imagery)
-    write_scanned(params.output, reproject_outline(scanned, region.grid.crs, crs), crs, tags)
+    write_scanned(params.output, CARS, reproject_outline(scanned, region.grid.crs, crs), crs, tags)
     style_cars(params.output, classes=None if detector.is_car.all() else detector.classes)
     return {**count_subtypes(subtypes), "scanned_m2": scanned.area * region.grid.unit_m**2}
 

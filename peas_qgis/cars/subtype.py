@@ -21,11 +21,12 @@ from ..tools.source import Source
 from ..tools.tables import CARS
 from ..vector.area import AreaOfInterest
 from ..vector.cars import COLOURS, NO_COLOUR, indices_of, subtypes_of
+from ..vector.geopackage import write_scanned
 from ..vector.passthrough import check_copyable, copy_features, split_copy
 from ..vector.reading import choose_layer, read_batches, read_scanned
 from .colour import name_colours
 from .detector import Detector, detector_of, load_detector_model
-from .output import count_subtypes, style_cars, write_scanned
+from .output import count_subtypes, style_cars
 from .placing import given_boxes, place_cars, regrid
 
 TILE_PX = 1024
@@ -54,8 +55,8 @@ def subtype_cars(params: SubtypeCars, workspace: Workspace) -> CarCounts:
     singles = split_copy(cars, workspace.scratch / "parts.gpkg") if has_collections else cars
     fields = {"subtype": subtypes, "colour": names[colours]}
     copy_features(singles, params.output, CARS, fields, workspace.provenance)
-    if (scanned := read_scanned(cars, batch.crs)) is not None:
-        write_scanned(params.output, scanned, batch.crs, workspace.provenance)
+    if (scanned := read_scanned(cars, CARS, batch.crs)) is not None:
+        write_scanned(params.output, CARS, scanned, batch.crs, workspace.provenance)
     style_cars(params.output, "car" if boxes[:, 2].any() else "marker")
     return count_subtypes(Counter(subtypes))
 

@@ -43,6 +43,13 @@ def larger_than(mask: np.ndarray, cells: float) -> np.ndarray:
     return mask & (statistics[:, cv2.CC_STAT_AREA] >= cells)[patches]
 
 
+def wider_than(mask: np.ndarray, side_px: int) -> np.ndarray:
+    """The parts of the mask into which a square of this side fits."""
+    square = np.ones((side_px, side_px), np.uint8)
+    corners = cv2.erode(mask.view(np.uint8), square, anchor=(0, 0))
+    return cv2.dilate(corners, square, anchor=(side_px - 1, side_px - 1)).view(bool)
+
+
 def nearest(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, the distance to the nearest cell of the mask, and that cell's flat index."""
     distance, numbers = cv2.distanceTransformWithLabels(

@@ -1,101 +1,41 @@
-"""Clean polygons from a class raster, whole across its tiles.
+"""Clean polygons from a land cover map."""
 
-Outlines run through the middle of each cell's edge, so they have no stair steps and neighbours never
-overlap. Until they are written, their coordinates are the lattice's columns and rows.
-"""
-
-from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import shapely
-from contourpy import FillType, contour_generator
 
-from ..geo.codes import count_codes
 from ..geo.grid import Grid
-from ..geo.outlines import on_map
+from ..geo.outlines import on_map, without_specks
 from ..geo.region import Region
-from ..present.styles import category_style, class_colours
+from ..present.styles import Field, category_style, class_colours
+from ..raster.classes.patches import TILE_PX, trace_patches
 from ..raster.classes.reading import ClassRaster
-from ..runtime.tiles import run_tiles
 from ..tools.tables import LAND_COVER
 from ..vector.geopackage import layer_writer, store_style
 from ..vector.layer import Layer
 
 SPECK_M2 = 3.0  # smaller patches are dropped, and smaller holes filled
-TILE_PX = 512
-# A city's streets or a whole forest would be one polygon that no program can draw. Beyond this many
-# vertices, a patch is left in pieces that meet along the edges of tiles.
-MOST_VERTICES = 100_000
-
-Pieces = dict[int, np.ndarray]  # outlines, by class code
+FIELDS = {"class": Field("Class"), "code": Field("Code"), "area_m2": Field("Area (m²)", 1)}
 
 
 def write_polygons(
     mapped: ClassRaster, region: Region, path: Path, tags: dict[str, str], tile_px: int = TILE_PX
 ) -> None:
     names = {code: name for code, name in mapped.names.items() if name != "other"}
-    # A tile's outlines reach from its first cells' centres to those of the next tile.
-    reach = Region(region.grid.padded(1), region.outline.buffer(2 * region.grid.cell, join_style="mitre"))
-    traced = run_tiles(partial(_trace_tile, mapped, list(names)), reach.tiles(tile_px))
     with layer_writer(path, LAND_COVER, "Polygon", tags) as add:
-        for code, outlines in _join(traced, list(names)):
+        for code, outlines in trace_patches(mapped, list(names), region, tile_px):
             add(_features(outlines, code, names[code], mapped.grid))
     colours = class_colours(names)
     store_style(
-        path, LAND_COVER, category_style("class", {names[code]: colours[code] for code in names}, "fill")
+        path,
+        LAND_COVER,
+        category_style("class", {names[code]: colours[code] for code in names}, "fill", FIELDS),
     )
 
 
-def _trace_tile(mapped: ClassRaster, codes: list[int], tile: Grid) -> Pieces:
-    values = mapped.read(tile.window(tile.column, tile.row, tile.width + 1, tile.height + 1))
-    rows, columns = np.indices(values.shape, float)
-    rows += tile.row + 0.5
-    columns += tile.column + 0.5
-    counts, pieces = count_codes(values), {}
-    for code in (code for code in codes if counts[code]):
-        tracer = contour_generator(
-            columns, rows, values == code, name="threaded", thread_count=1,  # the one that frees the GIL
-            fill_type=FillType.ChunkCombinedOffsetOffset,
-        )  # fmt: skip
-        (points,), (rings,), (owners,) = tracer.filled(0.5, 2)  # type: ignore[misc]
-        outlines = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (rings, owners))
-        pieces[code] = _straighten(outlines)
-    return pieces
-
-
-def _join(traced: Iterable[tuple[Grid, Pieces]], codes: list[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """Finished patches, with their code. Only those that a later tile may continue stay in memory."""
-    nothing = np.empty(0, object)
-    unfinished = dict.fromkeys(codes, nothing)
-    for tile, pieces in traced:
-        left, top = tile.column + 0.5, tile.row + 0.5
-        right, bottom = left + tile.width, top + tile.height
-        for code in codes:
-            old, new = unfinished[code], pieces.get(code, nothing)
-            near = shapely.intersects(shapely.envelope(old), shapely.box(left, top, right, bottom))
-            cut = (shapely.bounds(new)[:, :2] == (left, top)).any(axis=1)
-            joined = shapely.disjoint_subset_union_all(np.concatenate([old[near], new[cut]]))
-            patches = np.concatenate([old[~near], new[~cut], shapely.get_parts(joined)])
-            _, _, east, south = shapely.bounds(patches).T
-            waits = (south == bottom) | ((east >= right) & (south >= top))
-            waits &= shapely.get_num_coordinates(patches) < MOST_VERTICES
-            unfinished[code] = patches[waits]
-            yield code, patches[~waits]
-    yield from unfinished.items()
-
-
-def _straighten(outlines: np.ndarray) -> np.ndarray:
-    """Without the vertices that lie along straight edges."""
-    return shapely.simplify(outlines, 0, preserve_topology=False)
-
-
 def _features(outlines: np.ndarray, code: int, name: str, grid: Grid) -> Layer:
-    least = SPECK_M2 / grid.cell_m**2 - 0.5  # a ring's cut corners take half a cell from its area
-    rings, owner = shapely.get_rings(outlines[shapely.area(outlines) >= least], return_index=True)
-    large = shapely.area(shapely.polygons(rings)) >= least
-    polygons = on_map(shapely.polygons(rings[large], indices=owner[large]), grid) if large.any() else rings
+    polygons = on_map(without_specks(outlines, SPECK_M2 / grid.cell_m**2), grid)
     fields = {
         "class": np.full(len(polygons), name, object),
         "code": np.full(len(polygons), code),

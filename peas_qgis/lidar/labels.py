@@ -38,28 +38,36 @@ def lidar_labels(params: LidarLabels, workspace: Workspace) -> LabelledAreas:
     aoi = AreaOfInterest(params.area, params.extent)
     with stage(0, 0.45):
         cloud = open_cloud(params.points, params.height_unit, aoi, workspace, colours=bool(params.ortho))
+    region = cloud.region(params.resolution)
+    with stage(0.45, 0.6):
+        terrain = terrain_of(cloud, params.height_unit, workspace)
+    label = Labeller(
+        cloud, terrain, params.rules, codes, params.tree_height, bool(params.height), bool(params.ortho)
+    )
+    paths = LabelPaths(params.output, params.height, params.ortho)
+    tile_px = cloud.tile_px(params.tile_size, CELL_M)
+    with stage(0.6, 1):
+        return write_labels(paths, region, label, tile_px, workspace, cloud.threads)
+
+
+def terrain_of(cloud: Cloud, height_unit: str, workspace: Workspace) -> Layers:
+    """The ground under a survey. One that is too sparse to label, or in the wrong unit, is refused."""
     if cloud.density < LEAST_DENSITY:
         raise InputError(
             f"{cloud.name} is too sparse to label: {cloud.density:.2g} points per m², and {LEAST_DENSITY} "
             "are needed. Use a denser survey or, if this one is denser, check its CRS."
         )
-    region = cloud.region(params.resolution)
     with_ground = np.count_nonzero(cloud.trust & HAS_GROUND)
     log.info(
         f"{cloud.density:.1f} points per m². "
         f"The survey's ground class is used in {with_ground} of {len(cloud.trust)} files"
     )
-    with stage(0.45, 0.6):
-        tile_px, read_lows = cloud.tile_px(256, COARSE_M), partial(_read_lows, cloud)
-        terrain = make_terrain(workspace, read_lows, cloud.lattice, cloud.footprint, tile_px, cloud.threads)
-    if params.height_unit == "auto":
+    tile_px, read_lows = cloud.tile_px(256, COARSE_M), partial(_read_lows, cloud)
+    terrain = make_terrain(workspace, read_lows, cloud.lattice, cloud.footprint, tile_px, cloud.threads)
+    if height_unit == "auto":
         # The rows of a batch share one verdict on their survey.
         cached(("height unit", cloud.files[0].version), partial(_check_unit, cloud, terrain))
-    paths = LabelPaths(params.output, params.height, params.ortho)
-    label = _Labeller(cloud, terrain, params.rules, codes, params.tree_height, paths)
-    tile_px = cloud.tile_px(params.tile_size, CELL_M)
-    with stage(0.6, 1):
-        return write_labels(paths, region, label, tile_px, workspace, cloud.threads)
+    return terrain
 
 
 def _check_unit(cloud: Cloud, terrain: Layers) -> None:
@@ -93,16 +101,19 @@ def _read_lows(cloud: Cloud, tile: Grid) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Labeller:
+class Labeller:
+    """A survey's `writing.Label`."""
+
     cloud: Cloud
     terrain: Layers
     rule_set: str
     codes: NamedCodes
     tree_height_m: float
-    paths: LabelPaths
+    with_height: bool
+    with_ortho: bool = False
 
     def __call__(self, window: Grid) -> dict[str, np.ndarray]:
-        points, colours = self.cloud.read(window, colours=bool(self.paths.ortho))
+        points, colours = self.cloud.read(window, colours=self.with_ortho)
         terrain, water, noise, false_ground = self.terrain.under(window)
         on_water = np.where(dilate(water > 0, 4), np.float32(OTHER), np.float32("nan"))
         if not len(points):
@@ -119,9 +130,9 @@ class _Labeller:
             classes = checked_classes(cells, self.codes, self.tree_height_m)
         covered = cells.covered & ~np.isnan(terrain)
         layers = {"labels": np.where(covered, classes, on_water)[None]}
-        if self.paths.height:
+        if self.with_height:
             layers["height"] = np.where(covered, cells.height.clip(0), on_water)[None]
-        if self.paths.ortho:
+        if self.with_ortho:
             pixels = colours[cells.spread(cells.index)].transpose(2, 0, 1)
             # Black is the ortho's nodata, and also the colour of a point that was never coloured.
             layers["ortho"] = np.where(covered & pixels.any(axis=0), pixels.clip(1), np.float32("nan"))

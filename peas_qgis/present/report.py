@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .scales import as_hex
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -24,7 +26,12 @@ def write_report(path: Path, template: str, provenance: dict[str, str], **values
         trim_blocks=True,
     )
     environment.filters.update(
-        figure=_as_figure, picture=_picture_address, chart=_chart_address, format=format
+        figure=_as_figure,
+        picture=_picture_address,
+        chart=_chart_address,
+        drawing=_drawing_address,
+        hex=as_hex,
+        format=format,
     )
     environment.globals.update(zip=zip)
     page = environment.get_template(f"{template}.html").render(provenance=provenance, **values)
@@ -35,14 +42,20 @@ def new_chart(x_label: str, y_label: str) -> "Axes":
     """Axes to draw on, which a template shows through its `chart` filter."""
     from matplotlib.figure import Figure
 
-    axes = Figure(figsize=(8.4, 3.8), layout="constrained").add_subplot(xlabel=x_label, ylabel=y_label)
+    axes = Figure(figsize=(8.4, 3.8), dpi=110, layout="constrained").add_subplot(
+        xlabel=x_label, ylabel=y_label
+    )
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
 def _chart_address(axes: Any) -> str:
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    axes.figure.savefig(png := io.BytesIO(), format="png", dpi=110, metadata={"Software": None})
+    return _drawing_address(axes)
+
+
+def _drawing_address(axes: Any) -> str:
+    axes.figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
     return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
 

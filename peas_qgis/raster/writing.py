@@ -16,7 +16,8 @@ from rasterio.windows import Window
 from ..errors import writing
 from ..geo.codes import NODATA
 from ..geo.grid import Grid
-from ..present.styles import Colour, class_colours, raster_style
+from ..present.scales import Colour
+from ..present.styles import class_colours, raster_style
 from ..runtime.seals import seal, with_seal
 
 Write = Callable[[Grid, np.ndarray], None]

@@ -33,6 +33,9 @@ class Block:
     bays: list[tuple[float, float, float]] = field(default_factory=list)  # east, south and angle
     cars: np.ndarray = field(default_factory=lambda: np.zeros((0, 5)))  # boxes in metres
     paints: list[str] = field(default_factory=list)
+    trees: list[tuple[float, float, float, float]] = field(
+        default_factory=list
+    )  # east, south, radius, height
 
 
 def build_block(seed: tuple[int, int, int], year: int, white_share: float | None) -> Block:
@@ -105,6 +108,16 @@ def _add_tree(block: Block, east: float, south: float, radius: float) -> None:
     top = 2 + radius * (0.6 + 1.3 * np.sqrt(dome.clip(0)))
     crown = (dome > 0) & (top > block.height[near])
     block.classes[near][crown], block.height[near][crown] = TREE, top[crown]
+    block.trees.append((east, south, radius, float(top.max())))
+
+
+def visible_trees(block: Block) -> list[tuple[float, float, float, float]]:
+    """The trees whose top is not under another crown."""
+    return [
+        (east, south, radius, height)
+        for east, south, radius, height in block.trees
+        if block.height[int(south / CELL_M), int(east / CELL_M)] <= height + 0.01
+    ]
 
 
 def _park_cars(block: Block, rng: np.random.Generator, white_share: float | None) -> None:

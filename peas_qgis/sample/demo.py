@@ -28,14 +28,19 @@ def run_demo(folder: Path) -> dict[str, Any]:
     labels, model = folder / "labels.tif", folder / "model.peas"
     training = {"imagery": town / "imagery.tif", "report": folder / "training.html", **QUICK}
     labels = tool("lidar-labels", 0.1, points=town / "survey", output=labels)["output"]
-    model = tool("train-land-cover", 0.6, labels=labels, output=model, **training)["output"]
+    model = tool("train-land-cover", 0.55, labels=labels, output=model, **training)["output"]
 
     later, mapped = town / "imagery_later.tif", folder / "land_cover.tif"
     mapped = tool("map-land-cover", 0.08, imagery=later, model=model, output=mapped)["output"]
     cars = tool("detect-cars", 0.08, imagery=later, output=folder / "cars.gpkg")["output"]
     districts = {"zones": town / "districts.geojson", "capacity_field": "spaces"}
-    tool("summarise-zones", 0.02, map=mapped, cars=cars, output=folder / "districts.gpkg", **districts)
+    trees = tool("find-trees", 0.04, points=town / "survey", map=mapped, output=folder / "trees.gpkg")[
+        "output"
+    ]
+    found, summary = {"map": mapped, "trees": trees, "cars": cars}, folder / "districts.gpkg"
+    summary = tool("summarise-zones", 0.02, output=summary, **found, **districts)["output"]
+    report = tool("report-zones", 0.01, zones=summary, map=mapped, report=folder / "report.html")["report"]
 
     miou = tool("assess-map", 0.01, map=mapped, reference=town / "truth_later.tif")["miou"]
     f1 = tool("assess-detections", 0.01, detections=cars, reference=town / "cars_later.geojson")["f1"]
-    return {"folder": str(folder.absolute()), "land_cover_miou": miou, "cars_f1": f1}
+    return {"folder": str(folder.absolute()), "report": report, "land_cover_miou": miou, "cars_f1": f1}

@@ -19,7 +19,7 @@ from ..geo.grid import Grid
 from ..raster.imagery.bands import USUAL
 from ..raster.writing import class_writer, raster_writer
 from ..runtime.tiles import run_tiles
-from .block import BLOCK_M, CELL_M, Block, build_block
+from .block import BLOCK_M, CELL_M, Block, build_block, visible_trees
 
 EPSG, WEST, NORTH = 32631, 500_000, 5_000_000
 IMAGERY_M, TRUTH_M = 0.25, 0.5
@@ -37,14 +37,15 @@ def write_town(folder: Path, blocks: int = 4, seed: int = 0, white_share: float 
     """A square town of so many 100 m blocks a side.
 
     The files are survey/*.laz, imagery.tif, truth.tif and cars.geojson; the last three again with
-    "_later" in their names; and districts.geojson. `white_share` fixes the share of white cars.
+    "_later" in their names; districts.geojson; and trees.geojson, the crowns whose tops show in the survey.
+    `white_share` fixes the share of white cars.
     """
     (folder / "survey").mkdir(parents=True, exist_ok=True)
     side = blocks * BLOCK_M
     lattice = Grid(CRS.from_epsg(EPSG), 1, BLOCK_M).within((WEST, NORTH - side, WEST + side, NORTH))
     spaces = np.zeros((blocks, blocks), int)
     fine, coarse = lattice.at(IMAGERY_M), lattice.at(TRUTH_M)
-    step = round(TRUTH_M / CELL_M)
+    step, trees = round(TRUTH_M / CELL_M), []
     for year, suffix in enumerate(["", "_later"]):
 
         def build(tile: Grid, year: int = year) -> Block:
@@ -64,12 +65,24 @@ def write_town(folder: Path, blocks: int = 4, seed: int = 0, white_share: float 
                 spaces[lattice.slices(tile)] = len(block.bays)
                 if year == 0:
                     _write_points(folder / "survey" / f"{tile.column}_{-tile.row}.laz", block, tile, seed)
+                    trees += _crowns(block, tile)
         _write_features(folder / f"cars{suffix}.geojson", cars)
+    _write_features(folder / "trees.geojson", trees)
     districts = [
         (tile.outline, {"name": f"District {number}", "spaces": int(spaces[lattice.slices(tile)].sum())})
         for number, tile in enumerate(lattice.tiles(-(-blocks // 3)), 1)
     ]
     _write_features(folder / "districts.geojson", districts)
+
+
+def _crowns(block: Block, tile: Grid) -> list[tuple[shapely.Geometry, dict[str, Any]]]:
+    return [
+        (
+            shapely.Point(tile.to_map(np.array([east, south]) / BLOCK_M)).buffer(radius, 4),
+            {"height_m": height},
+        )
+        for east, south, radius, height in visible_trees(block)
+    ]
 
 
 def _photograph(block: Block, tile: Grid, year: int) -> np.ndarray:

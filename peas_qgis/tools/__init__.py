@@ -3,8 +3,9 @@
 This package uses the standard library only, so that QGIS can import it.
 """
 
-from .analysis import AssessDetections, AssessMap, MapChange, SummariseZones
+from .analysis import AssessDetections, AssessMap, MapChange, ReportZones, SummariseZones
 from .cars import DetectCars, SubtypeCars, TrainDetector
+from .inventory import FindPlantingSpace, FindTrees, OutlineBuildings
 from .landcover import MapLandCover, TrainLandCover, UpdateMap
 from .lidar import HeightLabels, LidarLabels, LidarStatistics
 from .tool import Tool
@@ -19,7 +20,11 @@ DEFINITIONS = (
     DetectCars,
     SubtypeCars,
     TrainDetector,
+    FindTrees,
+    OutlineBuildings,
+    FindPlantingSpace,
     SummariseZones,
+    ReportZones,
     MapChange,
     AssessMap,
     AssessDetections,

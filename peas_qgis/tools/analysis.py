@@ -7,7 +7,7 @@ from typing import Annotated, TypedDict
 from .parameter import Kind, parameter
 from .shared import AREA, CLASS_NAMES, CRS, EXTENT, SEED, TILE_SIZE, report_parameter
 from .source import Source
-from .tables import CARS, ERRORS, SAMPLE, ZONES
+from .tables import CARS, ERRORS, SAMPLE, TREES, ZONES
 from .tool import About
 
 GROUP = "Analysis"
@@ -20,22 +20,26 @@ class SummariseZones:
     about = About(
         "Summarise by zone",
         GROUP,
-        "analysis.zones",
-        summary="Adds the area and share of each class, and the cars by colour, to each polygon.",
-        details="Give a map, cars or both. A cell on a zone's edge counts by the part that is inside, and a "
-        "car by its centre. Shares are of the mapped ground. A zone that was not mapped or scanned gets "
-        "NULL.",
+        "analysis.zones.summarise",
+        summary="Adds the land cover, the trees and the cars by colour to each polygon or street.",
+        details="Give a map, trees, cars or any of them together. A cell on a zone's edge counts by the part "
+        "that is inside, a tree by its top and a car by its centre. Shares are of the mapped ground. A map "
+        "with buildings and paving also gives the sealed share, and a change map gives each class's net "
+        "change. A zone that was not mapped or scanned gets NULL.",
         example="Summarise last year's map by district with the prefix y26_, then summarise this year's on "
         "that output with y27_.",
         arguments='zones="districts.gpkg", map="land_cover.tif", output="summary.gpkg"',
-        tags="zonal statistics, districts, canopy cover, occupancy, summarize",
+        tags="zonal statistics, districts, canopy cover, occupancy, summarize, impervious, streets",
     )
 
     class Result(TypedDict):
         zones: Annotated[int, "Zones"]
 
     zones: Source = parameter(
-        "Zones", "Districts, parcels, car parks or any other polygons.", Kind.POLYGONS, table=ZONES
+        "Zones",
+        "Districts, parcels, car parks or any other polygons, or streets as lines.",
+        Kind.ZONES,
+        table=ZONES,
     )
     map: Source | None = MAP
     cars: Source | None = parameter(
@@ -43,6 +47,12 @@ class SummariseZones:
         "The output of 'Detect cars', any boxes or points, or a table of x and y.",
         Kind.FEATURES,
         table=CARS,
+    )
+    trees: Source | None = parameter(
+        "Trees",
+        "The output of 'Find trees', or any crowns or points. Their heights are read from a field height_m.",
+        Kind.FEATURES,
+        table=TREES,
     )
     capacity_field: str | None = parameter(
         "Capacity field",
@@ -52,6 +62,15 @@ class SummariseZones:
     )
     prefix: str | None = parameter(
         "Prefix", "This is put before each new field's name, so that two dates can share a table."
+    )
+    distance: float = parameter(
+        "Distance from a line",
+        "If the zones are lines, each car or tree counts for the nearest line within this distance, and a "
+        "line's land cover is that within this distance.",
+        default=10.0,
+        limits=(0.1, 1000),
+        unit="m",
+        advanced=True,
     )
     scanned: Source | None = parameter(
         "Scanned ground",
@@ -69,6 +88,40 @@ class SummariseZones:
         suffix=".gpkg",
         table=ZONES,
     )
+
+
+@dataclass(frozen=True)
+class ReportZones:
+    about = About(
+        "Report by zone",
+        GROUP,
+        "analysis.zones.report",
+        summary="Presents a zone summary as one page that you can print or send.",
+        details="The page has the findings in plain sentences, a map, a ranked table, a chart, and how the "
+        "figures were made. It covers whatever the summary holds, and needs no other file.",
+        example="Run 'Summarise by zone' on your districts, and give its output here with the map.",
+        arguments='zones="summary.gpkg", name_field="name", report="report.html"',
+        tags="html, pdf, print, ranking, chart, council",
+    )
+
+    class Result(TypedDict):
+        zones: Annotated[int, "Zones"]
+
+    zones: Source = parameter("Zone summary", "The output of 'Summarise by zone'.", Kind.ZONES, table=ZONES)
+    name_field: str | None = parameter(
+        "Name field",
+        "The field with each zone's name. By default it is the one called name, or else the text field that "
+        "best tells the zones apart.",
+        Kind.FIELD,
+        parent="zones",
+    )
+    map: Source | None = parameter(
+        "Map", "A raster of land cover or change, to show beside the map of the zones.", Kind.RASTER
+    )
+    title: str | None = parameter("Title", "The page's heading. By default it names the main figure.")
+    class_names: str | None = CLASS_NAMES
+    crs: str | None = CRS
+    report: Path = report_parameter("An HTML page. To make a PDF, print it from a browser.")
 
 
 @dataclass(frozen=True)

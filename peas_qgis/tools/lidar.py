@@ -10,6 +10,7 @@ from .source import Source
 from .tool import About
 
 HeightUnit = Literal["auto", "metre", "foot", "decimetre", "centimetre", "millimetre"]
+HeightKind = Literal["auto", "surface", "above-ground"]
 
 GROUP = "LiDAR"
 POINTS = parameter(
@@ -29,6 +30,43 @@ HEIGHT_UNIT = parameter(
     "If that gives heights that no town has, labelling is refused until you name the unit here.",
     default="auto",
     advanced=True,
+)
+BUILDING_CLASSES = parameter(
+    "Classes of buildings",
+    "The survey's codes for buildings, such as 6,64. Points with these codes are buildings whatever "
+    "their shape. If you name none, class 6 is used unless it is plainly foliage.",
+    advanced=True,
+)
+TREE_CLASSES = parameter(
+    "Classes of vegetation",
+    "The survey's codes for vegetation, such as 4,5,8. High points with these codes are trees "
+    "whatever their shape. If you name none, classes 3 to 5 are used unless they are plainly roofs.",
+    advanced=True,
+)
+TERRAIN = parameter("Terrain model", "Without it, the ground is found in the surface model.", Kind.RASTER)
+HEIGHT_KIND = parameter(
+    "What the surface model holds",
+    "Choose surface for elevations, in which an exact 0 is the sea or a void. Choose above-ground for "
+    "heights above the ground, as in a canopy model. auto decides by the level of the open ground.",
+    default="auto",
+    advanced=True,
+)
+HEIGHT_BAND = parameter(
+    "Band of the surface model",
+    "You need this only if the surface model has several bands, and none is named max or dsm.",
+    limits=(1, 1000),
+    advanced=True,
+)
+TERRAIN_BAND = parameter(
+    "Band of the terrain model",
+    "You need this only if the terrain model has several bands, and none is named min or dtm.",
+    limits=(1, 1000),
+    advanced=True,
+)
+TERRAIN_UNIT = replace(
+    HEIGHT_UNIT,
+    label="Unit of the terrain model",
+    help="auto takes the unit of heights if you named one, or else the unit that each file states.",
 )
 LABELS = parameter(
     "Labels",
@@ -69,18 +107,8 @@ class LidarLabels:
     )
     resolution: float = replace(RESOLUTION, advanced=True)
     tree_height: float = TREE_HEIGHT
-    building_classes: str | None = parameter(
-        "Classes of buildings",
-        "The survey's codes for buildings, such as 6,64. Points with these codes are buildings whatever "
-        "their shape. If you name none, class 6 is used unless it is plainly foliage.",
-        advanced=True,
-    )
-    tree_classes: str | None = parameter(
-        "Classes of vegetation",
-        "The survey's codes for vegetation, such as 4,5,8. High points with these codes are trees "
-        "whatever their shape. If you name none, classes 3 to 5 are used unless they are plainly roofs.",
-        advanced=True,
-    )
+    building_classes: str | None = BUILDING_CLASSES
+    tree_classes: str | None = TREE_CLASSES
     area: Source | None = AREA
     extent: str | None = EXTENT
     crs: str | None = CRS
@@ -149,9 +177,7 @@ class HeightLabels:
     height: Source = parameter(
         "Surface model", "Elevations of the surface, or heights above ground.", Kind.RASTER
     )
-    terrain: Source | None = parameter(
-        "Terrain model", "Without it, the ground is found in the surface model.", Kind.RASTER
-    )
+    terrain: Source | None = TERRAIN
     imagery: list[Source] | None = IMAGERY
     tree_height: float = TREE_HEIGHT
     resolution: float = replace(RESOLUTION, advanced=True)
@@ -167,31 +193,11 @@ class HeightLabels:
         default="model",
         advanced=True,
     )
-    height_kind: Literal["auto", "surface", "above-ground"] = parameter(
-        "What the surface model holds",
-        "Choose surface for elevations, in which an exact 0 is the sea or a void. Choose above-ground for "
-        "heights above the ground, as in a canopy model. auto decides by the level of the open ground.",
-        default="auto",
-        advanced=True,
-    )
-    height_band: int | None = parameter(
-        "Band of the surface model",
-        "You need this only if the surface model has several bands, and none is named max or dsm.",
-        limits=(1, 1000),
-        advanced=True,
-    )
+    height_kind: HeightKind = HEIGHT_KIND
+    height_band: int | None = HEIGHT_BAND
     height_unit: HeightUnit = HEIGHT_UNIT
-    terrain_band: int | None = parameter(
-        "Band of the terrain model",
-        "You need this only if the terrain model has several bands, and none is named min or dtm.",
-        limits=(1, 1000),
-        advanced=True,
-    )
-    terrain_unit: HeightUnit = replace(
-        HEIGHT_UNIT,
-        label="Unit of the terrain model",
-        help="auto takes the unit of heights if you named one, or else the unit that each file states.",
-    )
+    terrain_band: int | None = TERRAIN_BAND
+    terrain_unit: HeightUnit = TERRAIN_UNIT
     device: DeviceName = DEVICE
     tile_size: int = TILE_SIZE
     scheduler: str | None = SCHEDULER

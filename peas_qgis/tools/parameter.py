@@ -18,7 +18,9 @@ class Kind(Enum):
     IMAGERY = auto()  # rasters: files or folders
     RASTER = auto()
     POLYGONS = auto()
+    ZONES = auto()  # polygons or lines
     FEATURES = auto()  # polygons or points
+    ANY_FEATURES = auto()
     LAYER = auto()  # a raster or a vector layer
     MODEL = auto()
     FIELD = auto()
@@ -36,7 +38,8 @@ GDAL_NAME = re.compile(r"/vsi|[A-Z0-9]{3,}:")
 ADDRESS = re.compile(r"(https?|ftp)://", re.IGNORECASE)
 MANY = (Kind.POINTS, Kind.IMAGERY)
 RASTERS = (Kind.IMAGERY, Kind.RASTER, Kind.LAYER)
-SOURCES = (*MANY, Kind.RASTER, Kind.POLYGONS, Kind.FEATURES, Kind.LAYER)
+VECTORS = (Kind.POLYGONS, Kind.ZONES, Kind.FEATURES, Kind.ANY_FEATURES)
+SOURCES = (*MANY, *VECTORS, Kind.RASTER, Kind.LAYER)
 KIND_OF_TYPE = {float: Kind.NUMBER, int: Kind.INTEGER, Path: Kind.OUTPUT}
 SUFFIXES = {".tif": (".tif", ".tiff"), ".html": (".html", ".htm"), ".gpkg": (".gpkg",), ".peas": (".peas",)}
 

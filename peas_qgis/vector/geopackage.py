@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from rasterio.crs import CRS
 
 from ..errors import writing
+from ..tools.tables import scanned_table
 from .layer import BATCH, Layer, concatenate
 from .plain_paths import plain_path
 from .tables import open_tables
@@ -53,6 +55,12 @@ def layer_writer(path: Path, name: str, kind: str, tags: dict[str, str]) -> Iter
     yield add
     if pending:
         flush()
+
+
+def write_scanned(path: Path, table: str, outline: shapely.Geometry, crs: CRS, tags: dict[str, str]) -> None:
+    """Record the ground in which a table's cars or trees were looked for."""
+    ground = shapely.get_parts(shapely.simplify(outline, 0))
+    write_layer(path, scanned_table(table), Layer(ground[shapely.area(ground) > 0], crs), "Polygon", tags)
 
 
 def store_style(path: Path, layer: str, qml: str) -> None:

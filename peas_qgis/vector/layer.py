@@ -59,16 +59,28 @@ class Layer:
             )
         return self.fields[name]
 
-    def labels(self, wanted: str | None) -> np.ndarray:
-        """A class field as tidy lower-case text, in which NULL is blank."""
-        values = self.values(wanted or "class", "class_field").tolist()
-        texts = (
+    def texts(self, wanted: str, parameter: str) -> list[str]:
+        """A field as text, in which NULL is blank."""
+        values = self.values(wanted, parameter).tolist()
+        texts = [
             "" if v is None or v != v else f"{v:.15g}" if isinstance(v, float) else str(v) for v in values
-        )
-        labels = [" ".join(normalize("NFKC", text).casefold().split()) for text in texts]
-        if any("\N{REPLACEMENT CHARACTER}" in label for label in set(labels)):
+        ]
+        if any("\N{REPLACEMENT CHARACTER}" in text for text in set(texts)):
             raise not_utf8(self.name)
-        return np.array(labels, object)
+        return texts
+
+    def labels(self, wanted: str | None) -> np.ndarray:
+        """A class field as tidy lower-case text."""
+        texts = self.texts(wanted or "class", "class_field")
+        return np.array([" ".join(normalize("NFKC", text).casefold().split()) for text in texts], object)
+
+    def numbers(self, field: str) -> np.ndarray:
+        """A field as floats, in which NULL is NaN. Text that is no number raises ValueError."""
+        values = self.values(field, field)
+        if values.dtype != object:
+            return np.ma.filled(values.astype(float), np.nan)
+        texts = ("" if value is None else str(value).strip() for value in values)
+        return np.array([float(text.replace(",", ".") or "nan") for text in texts])
 
 
 def concatenate(parts: list[Layer]) -> Layer:

@@ -15,7 +15,7 @@ from rasterio.crs import CRS
 from ..errors import InputError
 from ..geo.crs import crs_of
 from ..tools.source import Source
-from ..tools.tables import CARS, SCANNED, scanned_table
+from ..tools.tables import SCANNED, scanned_table
 from .layer import BATCH, Layer, concatenate, not_utf8
 from .multipart import split_parts
 from .plain_paths import plain_path
@@ -81,7 +81,7 @@ def _describe(source: Source, layer: str) -> dict[str, Any]:
 
 
 def main_layers(source: Source) -> list[str]:
-    """The file's layers, without the scanned ground that goes with its cars."""
+    """The file's layers, without the scanned ground that goes with its cars or trees."""
     names = layer_names(source)
     return [name for name in names if not name.endswith(SCANNED)] or names
 
@@ -173,16 +173,16 @@ def open_batches(
         yield about | {"geometry_type": "Point", "crs": coordinates.crs}, points
 
 
-def read_tags(source: Source) -> dict[str, str]:
-    return _describe(source, choose_layer(source))["layer_metadata"] or {}
+def read_tags(source: Source, usual: str | None = None) -> dict[str, str]:
+    return _describe(source, choose_layer(source, usual))["layer_metadata"] or {}
 
 
-def read_scanned(cars: Source, crs: CRS) -> shapely.Geometry | None:
-    """The ground in which these cars were looked for, if their file records it."""
-    name = scanned_table(choose_layer(cars, CARS))
-    if name not in layer_names(cars):
+def read_scanned(found: Source, usual: str, crs: CRS) -> shapely.Geometry | None:
+    """The ground in which these cars or trees were looked for, if their file records it."""
+    name = scanned_table(choose_layer(found, usual))
+    if name not in layer_names(found):
         return None
-    return shapely.union_all(read_layer(replace(cars, layer=name)).to(crs).geometries)
+    return shapely.union_all(read_layer(replace(found, layer=name)).to(crs).geometries)
 
 
 def _geometries(wkb: np.ndarray, source: Source, layer: str, first: int) -> np.ndarray:

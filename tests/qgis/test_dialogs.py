@@ -19,6 +19,8 @@ CHOICES = {
     "heightlabels": {"HEIGHT": "heights"},
     "detectcars": {"IMAGERY": "imagery"},
     "subtypecars": {"IMAGERY": "imagery", "CARS": "cars"},
+    "findtrees": {"HEIGHT": "heights"},
+    "outlinebuildings": {"MAP": "truth"},
     "summarisezones": {"ZONES": "districts", "MAP": "truth"},
     "mapchange": {"BEFORE": "truth", "AFTER": "later"},
     "assessmap": {"MAP": "truth"},
@@ -148,7 +150,7 @@ def test_each_step_of_each_chain_opens_in_the_modeler_and_stays_valid(algorithms
     chains = [
         algorithm for algorithm in algorithms if isinstance(algorithm, core.QgsProcessingModelAlgorithm)
     ]
-    assert len(chains) == 4
+    assert len(chains) == 5
     for chain in chains:
         model = core.QgsProcessingModelAlgorithm()
         model.fromFile(str(chain.path))

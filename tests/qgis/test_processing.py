@@ -1,9 +1,11 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from qgis import core
@@ -37,7 +39,7 @@ def when_under_way(action):
 def test_the_plugin_lists_its_tools_without_loading_the_engines_dependencies(qgis):
     names = {algorithm.name() for algorithm in qgis.processingRegistry().providerById("peas").algorithms()}
     assert {"setup", "lidarlabels", "trainlandcover", "detectcars", "City survey"} < names
-    assert len(names) == 18
+    assert len(names) == 23
     assert not {"torch", "rasterio", "laspy", "numba", "cv2"} & set(sys.modules)
 
 
@@ -247,7 +249,7 @@ def test_the_shipped_chains(run, town, project):
         cars_by_zone=TEMPORARY,
     )
     assert all(30 < row["occupancy_pct"] < 80 for row in layer(census["cars_by_zone"]).getFeatures())
-    run(
+    city = run(
         "City survey",
         load=True,
         LIDAR_YEAR_IMAGERY=early,
@@ -263,12 +265,27 @@ def test_the_shipped_chains(run, town, project):
         "Cars": "categorizedSymbol",
         "Survey by zone": "graduatedSymbol",
     }
+    assert "Survey. " in re.sub("</?b>", "", Path(city["report"]).read_text())
     from_labels = run("summarisezones", ZONES=zones, MAP=first["labels"], OUTPUT=TEMPORARY)["OUTPUT"]
     (survey,) = project.mapLayersByName("Survey by zone")
     assert [row["survey_tree_m2"] for row in survey.getFeatures()] == [
         row["tree_m2"] for row in layer(from_labels).getFeatures()
     ]
-    assert {"tree_m2", "cars"} < set(survey.fields().names())
+    assert {"tree_m2", "survey_trees", "cars"} < set(survey.fields().names())
+
+
+def test_an_orthophoto_alone_leads_to_a_report(run, town, project):
+    outputs = dict.fromkeys(
+        ["cars", "land_cover", "buildings", "planting_space", "survey_by_zone"], TEMPORARY
+    )
+    given = {"IMAGERY": town / "imagery.tif", "ZONES": town / "districts.geojson"}
+    result = run("Orthophoto survey", load=True, **given, **outputs)
+    assert all(loaded.isValid() for loaded in project.mapLayers().values())
+    assert 15 < layer(result["buildings"]).featureCount() < 30
+    page = Path(result["report"]).read_text()
+    assert all(
+        words in page for words in ("paving seal", "Plantable ground is", "cars were counted", "District 4")
+    )
 
 
 def test_qgis_process_runs_a_tool_and_leaves_no_worker_behind(profile, town, tmp_path):

@@ -91,6 +91,15 @@ async def map_trees_and_buildings():
     assert {layer(name).renderer().type() for name in ("cover", "cover_later")} == {"paletted"}
 
 
+async def list_trees_and_buildings():
+    trees = await run_tool("Find trees", POINTS_FOLDER=TOWN / "survey", picture="trees-dialog")
+    assert layer("Trees").featureCount() == trees["TREES"] > 50
+    assert (await run_tool("Outline buildings", MAP="Labels"))["BUILDINGS"] > 15
+    assert (await run_tool("Find planting space", MAP="cover"))["PLANTABLE_M2"] > 5000
+    await menu("View", "Zoom Full")
+    await photograph(iface.mainWindow(), "inventory")
+
+
 async def find_the_cars():
     values = {"IMAGERY": "imagery_later", "OUTPUT": FOLDER / "cars.gpkg"}
     count = (await run_tool("Detect cars", picture="cars-dialog", **values))["CARS"]
@@ -131,8 +140,11 @@ async def adapt_the_detector():
 async def get_figures():
     await add_layer("Vector", TOWN / "districts.geojson")
     values = {"ZONES": "districts", "MAP": "cover_later", "CARS": "cars_adapted", "CAPACITY_FIELD": "spaces"}
-    await run_tool("Summarise by zone", **values, OUTPUT=f"{FOLDER / 'cars_adapted.gpkg'}|layername=summary")
-    assert all(30 < row["occupancy_pct"] < 80 for row in iface.activeLayer().getFeatures())
+    output = f"{FOLDER / 'cars_adapted.gpkg'}|layername=summary"
+    await run_tool("Summarise by zone", **values, TREES="Trees", OUTPUT=output)
+    summary = iface.activeLayer()
+    assert all(30 < row["occupancy_pct"] < 80 for row in summary.getFeatures())
+    summary.setName("figures")
     await run_tool("Map change", BEFORE="Labels", AFTER="cover_later", OUTPUT=FOLDER / "change.tif")
 
 
@@ -172,6 +184,12 @@ async def defend_the_figures():
     assert low < 0
     assert low < high
     assert f"{POINTS_TO_LABEL} of the {sample.featureCount()} points" in (FOLDER / "change.html").read_text()
+
+
+async def write_the_report():
+    values = {"ZONES": "figures", "MAP": "cover_later", "TITLE": "Our town", "REPORT": FOLDER / "report.html"}
+    await run_tool("Report by zone", **values, picture="report-dialog")
+    assert "trees were counted" in (FOLDER / "report.html").read_text()
 
 
 async def run_a_batch():
@@ -248,8 +266,10 @@ async def walk():
     await map_trees_and_buildings()
     await find_the_cars()
     await adapt_the_detector()
+    await list_trees_and_buildings()
     await get_figures()
     await defend_the_figures()
+    await write_the_report()
     await run_a_batch()
     await run_it_all_at_once()
     if SURVEY:

@@ -24,7 +24,7 @@ from ...tools.source import Source
 from ..files import Patch, list_files
 from ..mosaic import Mosaic
 from .categories import category_names, tagged_names
-from .legend import Legend, legend_of, placeholder
+from .legend import Legend, legend_of, placeholder, with_background
 
 SAME_CODES = np.arange(NODATA + 1, dtype=np.uint8)
 WHITE = NODATA - 1  # the code that stands for the 255 of a mask of 0 and 255
@@ -96,6 +96,10 @@ class ClassRaster:
         raster = copy(self)
         raster.merging = np.where(self.merging == NODATA, np.uint8(code), self.merging)
         return raster
+
+    def with_open_ground(self, legend: Legend) -> "ClassRaster":
+        """In a raster of one class, such as a mask of buildings, nodata is the ground between them."""
+        return self.filled(with_background(legend)[1]) if legend.is_one_class and not legend.absent else self
 
     def read(self, grid: Grid) -> np.ndarray:
         codes, valid = self._read_stored(grid)

@@ -12,7 +12,7 @@ from ...raster.files import parts_of
 from ...tools.parameter import SUFFIXES, Kind, Parameter
 from ...tools.privacy import public_name
 from ...tools.source import Source
-from ...tools.tables import CARS, scanned_table
+from ...tools.tables import WITH_SCANNED, scanned_table
 from ...tools.tool import Tool
 from ...vector.reading import main_layers
 from ...vector.tables import Tables, is_geopackage, open_tables
@@ -31,10 +31,10 @@ class Target:
 
     @property
     def tables(self) -> dict[str, str]:
-        """Each table's name in the tool's draft, and its name here. Cars and their ground are a pair."""
+        """Each table's name in the tool's draft, and its name here, with its scanned ground's."""
         names = {self.parameter.table: self.table}
-        if self.parameter.table == CARS:
-            names[scanned_table(CARS)] = scanned_table(self.table)
+        if self.parameter.table in WITH_SCANNED:
+            names[scanned_table(self.parameter.table)] = scanned_table(self.table)
         return names
 
     @property
@@ -127,7 +127,7 @@ def _place(parameter: Parameter, wanted: Source) -> Target:
         with open_tables(path) as tables:
             while any(tables.exists(table) and not tables.is_ours(table) for table in target.tables.values()):
                 target = replace(target, table=f"peas_{target.table}")
-    if target.is_shared and parameter.table == CARS:
+    if target.is_shared and parameter.table in WITH_SCANNED:
         _refuse_shared_ground(target)
     return target
 

@@ -1,0 +1,1 @@
+"""Footprints from a class raster, their heights, and how they differ from a register."""

@@ -1,0 +1,1 @@
+"""Where trees could be planted."""

@@ -1,0 +1,1 @@
+"""Individual trees: the canopy, its tops, and the crown around each."""

@@ -1,0 +1,1 @@
+"""Figures for each district or street, and the report that presents them."""
