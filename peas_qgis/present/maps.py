@@ -99,7 +99,8 @@ def class_map(frame: Frame, codes: np.ndarray, names: dict[int, str], shapes: np
     """A class raster on the frame's grid, under the zones' outlines."""
     axes, colours = frame.new_axes(), class_colours(names)
     palette = np.full((NODATA + 1, 3), 255, np.uint8)
-    palette[list(colours)] = np.array(list(colours.values()))[:, :3]
+    for code, colour in colours.items():
+        palette[code] = colour[:3]
     axes.imshow(palette[codes], extent=(0, frame.grid.width, frame.grid.height, 0), interpolation="none")
     if len(shapes) <= MOST_OUTLINED:
         _draw(axes, frame.paths(shapes), facecolors="none", edgecolors="black", linewidths=0.5)

@@ -32,6 +32,7 @@ from .sites import PHASES, place_sites
 PLANTABLE = 1
 NAMES = {OTHER: "other", PLANTABLE: "plantable"}
 OPEN_GROUND = ("low vegetation", "bare soil", "plantable")
+LONGEST_SCRAP_PX = 1024  # It bounds the margin that a tile needs.
 FAR_M = 20_000  # If all that is excluded lies further than this from the map, its CRS is wrong.
 
 
@@ -117,7 +118,7 @@ class _TileSearch:
         square_px = math.ceil(self.spacing_px)
         around_sites = tile.padded((PHASES - 1) * square_px, square_px or 1)
         # A scrap is no longer than its area over its width, nor than twice that if it runs diagonally.
-        scrap_px = 2 * self.least_cells / self.width_px + 2 * self.width_px
+        scrap_px = min(2 * self.least_cells / self.width_px, LONGEST_SCRAP_PX) + 2 * self.width_px
         window = around_sites.padded(math.ceil(self.setback_px + scrap_px) + 1)
         codes = self.mapped.read(window)
         plantable = self._without_scraps(self._open_ground(codes, window))

@@ -43,26 +43,18 @@ def find_trees(params: FindTrees, workspace: Workspace) -> FindTrees.Result:
             cloud = open_cloud(params.points, params.height_unit, aoi, workspace)
         with stage(0.45, 0.55):
             ground = terrain_of(cloud, params.height_unit, workspace)
-        read_canopy: ReadCanopy = partial(
-            from_points, Labeller(cloud, ground, "auto", codes, LOWEST_LEAVES_M, with_height=True)
-        )
-        region, tile_px, threads = (
-            cloud.region(CELL_M),
-            cloud.tile_px(params.tile_size, CELL_M),
-            cloud.threads,
-        )
+        label = Labeller(cloud, ground, "auto", codes, LOWEST_LEAVES_M, with_height=True)
+        read_canopy: ReadCanopy = partial(from_points, label)
+        region = cloud.region(CELL_M)
+        tile_px, threads = cloud.tile_px(params.tile_size, CELL_M), cloud.threads
     elif params.height and not params.points:
         surface = open_surface(params.height, params.height_unit, params.height_band)
         terrain = open_terrain(params.terrain, params.terrain_unit, params.terrain_band, surface)
-        region, tile_px, threads = (
-            height_region(surface, terrain, surface.mosaic.wanted(aoi), CELL_M),
-            params.tile_size,
-            None,
-        )
+        region = height_region(surface, terrain, surface.mosaic.wanted(aoi), CELL_M)
         with stage(0, 0.2):
-            read_canopy = partial(
-                from_heights, above_ground(surface, terrain, params.height_kind, region, workspace)
-            )
+            heights = above_ground(surface, terrain, params.height_kind, region, workspace)
+        read_canopy = partial(from_heights, heights)
+        tile_px, threads = params.tile_size, None
     else:
         raise InputError("Trees are found in one source of heights. Give either `points` or `height`.")
     if mapped:

@@ -29,7 +29,8 @@ FIXED = {
     "scanned_pct": ("Searched for cars", "%", 0),
     "occupancy_pct": ("Occupancy", "%", 0),
 }
-GREEN = ("tree", "low_vegetation", "plantable")  # More of these is drawn greener.
+TREE = ("tree", "trees")
+GREEN = (*TREE, "low_vegetation", "plantable")  # More of these is drawn greener.
 SAME_SHARE_PCT = 0.5  # This allows for a copy whose figures were rounded.
 
 
@@ -54,7 +55,7 @@ class Measure:
     def scale(self) -> Scale:
         largest = float(np.fmax.reduce(np.abs(self.values), initial=0))
         make_scale = diverging_scale if self.is_change else sequential_scale
-        return make_scale(largest, self.title, is_green=self.subject in (*GREEN, "trees"))
+        return make_scale(largest, self.title, is_green=self.subject in GREEN)
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Part:
     def measures(self) -> dict[str, Measure]:
         described = {name: (name, *FIXED[name]) for name in FIXED if name in self.columns}
         for name in self.classes:
-            label = "Tree cover" if name == "tree" else as_words(name)
+            label = "Tree cover" if name in TREE else as_words(name)
             described[f"{name}_m2"] = name, label, "m²", 0
             described[f"{name}_pct"] = name, label, "%", 1
         changes = {}
@@ -122,7 +123,7 @@ class Part:
         """The class that a reader most likely wants: trees, or else the largest that has a name."""
         names = self.changes or self.classes
         sizes = {name: np.nansum(np.abs(self.columns[self.field_of(name, "m2")])) for name in names}
-        return max(names, key=lambda name: (name == "tree", name != "other", sizes[name]))
+        return max(names, key=lambda name: (name in TREE, name != "other", sizes[name]))
 
     def field_of(self, name: str, unit: str) -> str:
         return f"{name}_net_{unit}" if self.changes else f"{name}_{unit}"
@@ -136,13 +137,17 @@ class Part:
         names = [*shares, built, "trees", "tree_height_mean_m", *cars]
         if cars[0] in self.columns:  # Streets are summarised for their cars.
             names.insert(0, cars[0])
-        return [self.measures[name] for name in dict.fromkeys(names) if name in self.measures]
+        names = [name for name in dict.fromkeys(names) if name in self.measures] or ["mapped_pct"]
+        return [self.measures[name] for name in names if name in self.measures]
 
 
 def parts_of(summary: Layer) -> list[Part]:
     """In the order in which they were added."""
     prefixes = [name.removesuffix(end) for name in summary.fields for end in ANCHORS if name.endswith(end)]
-    columns: dict[str, dict[str, np.ndarray]] = {prefix: {} for prefix in prefixes}
+    # Only a class has an area too, so unmapped_pct and unmapped_m2 are not of the prefix un.
+    columns: dict[str, dict[str, np.ndarray]] = {
+        prefix: {} for prefix in prefixes if f"{prefix}mapped_m2" not in summary.fields
+    }
     for name in summary.fields:
         # The prefix tree_ must not take the field tree_pct from a part that has no prefix.
         owners = [p for p in columns if name.startswith(p) and name.removeprefix(p) not in ("m2", "pct")]
@@ -157,7 +162,9 @@ def parts_of(summary: Layer) -> list[Part]:
 def headline_of(parts: list[Part]) -> Measure:
     """The measure to map and to rank by: a change if there is one, and otherwise the latest tree cover."""
     leaders = [part.key_measures[0] for part in reversed(parts)]
-    return max(leaders, key=lambda measure: (measure.is_change, measure.subject == "tree"))
+    return max(
+        leaders, key=lambda measure: (measure.is_change, measure.subject in TREE and measure.unit != "")
+    )
 
 
 def as_words(name: str) -> str:
@@ -167,7 +174,8 @@ def as_words(name: str) -> str:
 
 def cover_of(name: str) -> str:
     """A class's ground, as the subject of a sentence."""
-    plain = {"tree": "tree cover", "building": "building cover", "low_vegetation": "low vegetation"}
+    if name in (*TREE, "building", "buildings"):
+        return f"{name.removesuffix('s')} cover"
     if name in ("other", "paved", "sealed", "plantable"):
         return f"{name} ground"
-    return plain.get(name, name.replace("_", " "))
+    return name.replace("_", " ")

@@ -169,3 +169,13 @@ def test_a_loss_is_never_green(points):
     )
     assert red > green
     assert gain_green > gain_red
+
+
+@pytest.mark.parametrize("code", [0, 255])
+def test_odd_classes_blank_maps_and_zones_without_a_shape_still_give_a_report(tmp_path, code):
+    tags = {"CLASSES": json.dumps({0: "Unmapped", 1: "Trees"})} if code == 0 else None
+    mapped = save_raster(tmp_path / "map.tif", np.full((20, 20), code, np.uint8), tags=tags, nodata=255)
+    zones = save_layer(tmp_path / "zones.gpkg", [box(0, 0, 10, 10), shapely.Polygon(), at(3, 3)])
+    summary = peas.summarise_zones(zones=zones, map=mapped, output=tmp_path / "a.gpkg")["output"]
+    text = text_of(peas.report_zones(zones=summary, map=mapped, report=tmp_path / "report.html")["report"])
+    assert ("Tree cover is 0.0%" if code == 0 else "3 zones were not mapped") in text

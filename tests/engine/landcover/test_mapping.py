@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import shapely
 import torch
-from files import box, extent, features, pixels, save_layer, save_raster
+from files import NORTH, WEST, box, extent, features, pixels, save_layer, save_raster
 from rasterio.crs import CRS
+from rasterio.transform import from_origin
 
 import peas_qgis as peas
 from peas_qgis.landcover.architecture import LandCoverArchitecture
@@ -120,3 +121,16 @@ def test_the_edge_of_the_imagery_gets_no_false_strip(town, model, mapped, tmp_pa
         0, :, -8:
     ]
     assert (edge != pixels(mapped)[0, :, 342:350]).mean() < 0.03
+
+
+def test_a_small_network_warns_when_it_is_taken_far_from_its_own_town(town, model, tmp_path, caplog):
+    corner = pixels(town / "imagery.tif")[:, :200, :200]
+    for east_km in (20, 150):
+        assert "km from" not in caplog.text
+        imagery = save_raster(
+            tmp_path / f"{east_km}.tif",
+            corner,
+            transform=from_origin(WEST + 1000 * east_km, NORTH, 0.25, 0.25),
+        )
+        peas.map_land_cover(imagery=imagery, model=model, output=tmp_path / "map.tif")
+    assert "has learnt only from imagery over 100 km from" in caplog.text
