@@ -89,6 +89,14 @@ def mirror_into_gaps(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """Pixels (row, column, band) whose gaps mirror the valid ones about the nearest edge."""
     if valid.all():
         return pixels
+    left, top, width, height = cv2.boundingRect(valid.view(np.uint8))
+    if (
+        np.count_nonzero(valid) == width * height
+    ):  # This is the usual case, and takes a hundredth of the time.
+        bottom, right = top + height, left + width
+        borders = top, len(valid) - bottom, left, valid.shape[1] - right
+        mirrored = cv2.copyMakeBorder(pixels[top:bottom, left:right], *borders, cv2.BORDER_REFLECT_101)
+        return mirrored.reshape(pixels.shape)
     gaps = np.argwhere(~valid)
     edges = np.column_stack(np.divmod(nearest(valid)[1][~valid], valid.shape[1]))
     mirrored = (2 * edges - gaps).clip(0, np.subtract(valid.shape, 1))

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..nets.eight_bit import limit_activations
 from ..nets.modelfile import weights_of
 from .architecture import LandCoverArchitecture, LandCoverModel
 from .dino import DinoDecoder, DinoEncoder, Prototypes
@@ -24,7 +23,7 @@ def build_network(architecture: LandCoverArchitecture, bands: int, classes: int)
             return PlainUnet(bands, classes, architecture.width or 1)
         case "slim":
             network = SlimUnet(bands, classes)
-            return limit_activations(network) if architecture.is_eight_bit else network
+            return network.limit_to_eight_bits() if architecture.is_eight_bit else network
         case "dino":
             return DinoDecoder(classes)
 

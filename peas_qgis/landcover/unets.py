@@ -7,8 +7,11 @@ from segmentation_models_pytorch.encoders import get_encoder
 from torch import nn
 from torch.nn import functional
 
+from ..nets.eight_bit import limit_activations
 from .dino import convolve, enlarge
 from .pretrained import RESNET
+
+ACTIVATION_SCALE = 0.3  # ImageNet's activations reach about 20, and those of 8 bits only 6.
 
 
 class PlainUnet(nn.Module):
@@ -59,3 +62,15 @@ class SlimUnet(nn.Module):
         grey = stem.mean(1, keepdim=True).expand(-1, bands, -1, -1)
         weights["conv1.weight"] = (torch.cat([stem, grey[:, 3:]], 1) if bands >= 3 else grey) * 3 / bands
         self.encoder.load_state_dict(weights)
+        # Scaling every normalisation alike scales the activations, and changes nothing else.
+        for layer in self.encoder.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.weight.data *= ACTIVATION_SCALE
+                layer.bias.data *= ACTIVATION_SCALE
+
+    def limit_to_eight_bits(self) -> "SlimUnet":
+        """A joined skip passes a further ReLU. That changes no value, but keeps the join in 8 bits."""
+        for block in self.decoder.blocks:
+            block.attention1 = nn.ReLU()
+        limit_activations(self)
+        return self

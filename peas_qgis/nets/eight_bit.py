@@ -34,12 +34,11 @@ class RoundedWeights(nn.Module):
         return torch.fake_quantize_per_channel_affine(weights, self.steps, self.zeros, 0, -128, 127)
 
 
-def limit_activations(network: nn.Module) -> nn.Module:
+def limit_activations(network: nn.Module) -> None:
     """Replace each of a network's ReLUs by a limited one, before it is trained."""
     for name, module in list(network.named_modules()):
         if isinstance(module, nn.ReLU):
             network.set_submodule(name, LimitedRelu(inplace=True))
-    return network
 
 
 def round_to_eight_bits(network: nn.Module) -> None:
