@@ -31,6 +31,7 @@ class Species(NamedTuple):
     is_domed: bool  # If not, it is a cone.
     lobes: float  # how uneven it is
     gaps: float  # the share of the pulses that go through it
+    sinking: float = 0  # how far the others go in, as a share of the tree's height
 
 
 @dataclass
@@ -74,6 +75,9 @@ def _choose_species(rng: np.random.Generator) -> Species:
     spread, depth, power, lobes, gaps = rng.uniform([0.16, 0.2, 1.7, 0.3, 0], [0.6, 0.75, 4.5, 1.5, 0.5])
     if rng.random() < 0.15:  # Pruned trees are smooth and dense.
         power, lobes, gaps = 2, 0, 0
+    elif rng.random() < 0.45:  # Many surveys are flown when the trees are bare.
+        gaps, sinking = rng.uniform([0.1, 0.03], [0.75, 0.25])
+        return Species(_log_uniform(6, 30, rng), spread, depth, power, True, lobes, gaps, sinking)
     return Species(_log_uniform(4.5, 28, rng), spread, depth, power, True, lobes, gaps)
 
 
@@ -92,7 +96,9 @@ def _plant(scene: Scene, rng: np.random.Generator) -> list[tuple[complex, float]
         has_room = (np.abs(places - place) > spacing * (radii_m + radius_m)).all()
         if height_m > 2 and has_room and is_free[_cell_of(place)]:
             near, top, echo = _crown(scene, kind, place, height_m, radius_m, rng)
-            scene.add(near, top, echo - rng.exponential(sinking_m, top.shape), len(places))
+            scene.add(
+                near, top, echo - rng.exponential(sinking_m + kind.sinking * height_m, top.shape), len(places)
+            )
             places, radii_m = np.append(places, place), np.append(radii_m, radius_m)
             if np.pi * radii_m @ radii_m > wanted_m2:
                 break
@@ -119,7 +125,7 @@ def _crown(
     bumps = (0.1 + 0.07 * radius_m) * (limbs if radius_m > 4.5 else branches)
     bumps = bumps + (0.15 if kind.is_domed else 0.5) * twigs
     top = (height_m * (1 - kind.depth * fall) + kind.lobes * bumps) * (outward < 1)
-    is_hit = rng.random(top.shape) > kind.gaps * (0.5 + outward + 0.4 * twigs[:, ::-1])
+    is_hit = rng.random(top.shape) > kind.gaps * (0.5 + outward + 0.4 * twigs[:, ::-1] - 0.2 * branches)
     return near, top, top * is_hit
 
 

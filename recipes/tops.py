@@ -1,6 +1,7 @@
 """Train the network that finds tree tops, on generated stands alone: python -m recipes.tops OUTPUT."""
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ STANDS, STEPS, BATCH, RATE, WEIGHT_DECAY = 3000, 6000, 8, 1e-2, 0.02
 # A top's target is a bell, whose width in cells is the first plus the second times the radius in metres.
 BELL_PX, BELL_PX_PER_M = 0.9, 0.22
 FOLIAGE_WEIGHT, RADIUS_WEIGHT = 0.15, 0.5
-MASKED_CHANCE, CUT_CHANCE = 0.4, 0.25
+MASKED_CHANCE, CUT_CHANCE = 0.2, 0.25
 
 
 def sample(seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +30,7 @@ def sample(seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
     height, is_foliage, crowns = grow_stand(rng)
     south, east = (np.indices(height.shape) + 0.5) * CELL_M
-    if rng.random() < MASKED_CHANCE:  # The rules or a map have already taken out what is not foliage.
+    if rng.random() < MASKED_CHANCE:  # It is a canopy model, from which all but the foliage was taken.
         leaves = closing(is_foliage & (height > LOWEST_LEAVES_M), 1.5)
         height = height * (leaves & dilate(opening(leaves, 1), 2.3))
     if rng.random() < CUT_CHANCE:  # The survey ends.
@@ -47,7 +48,8 @@ def sample(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 def main() -> None:
     device, architecture, rng = choose_training_device("auto"), TopsArchitecture(), np.random.default_rng(0)
-    bands, targets = map(np.stack, zip(*map(sample, range(STANDS)), strict=True))
+    with ProcessPoolExecutor() as pool:
+        bands, targets = map(np.stack, zip(*pool.map(sample, range(STANDS)), strict=True))
     torch.manual_seed(0)
     network = device.place(TopsNetwork(architecture))
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=WEIGHT_DECAY)

@@ -34,13 +34,14 @@ class TileSearch:
         """The trees, and the ground that had heights, in the lattice's columns and rows."""
         window = tile.padded(MARGIN_PX, writing.STRIDE_PX)
         measured, may_be_tree, is_known = self.read_canopy(window)
-        height = without_gaps(measured) * may_be_tree
+        height = without_gaps(measured)
         predicted = predict(self.network, height)
         is_high = height > LOWEST_LEAVES_M
-        is_foliage = closing(is_high & (is_known | (predicted.foliage > 0.5)), PIT_PX) & may_be_tree
-        is_sure = is_known if is_known.all() else is_known | looks_leafy(predicted.foliage, is_high)
+        leaves = is_high & may_be_tree & (is_known | (predicted.foliage > 0.5))
+        is_foliage = closing(leaves, PIT_PX) & may_be_tree
+        height *= is_foliage
 
-        tops, radii_px = find_tops(predicted, is_foliage & is_sure)
+        tops, radii_px = find_tops(predicted, is_foliage & looks_leafy(predicted.foliage, is_high, is_known))
         surface = blur(cv2.morphologyEx(height, cv2.MORPH_CLOSE, disc(PIT_PX)), 0.7)
         owners = grow_crowns(surface, is_foliage, tops, radii_px)
         heights_m = tree_heights(height, owners, tops, radii_px)

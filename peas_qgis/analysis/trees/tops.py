@@ -32,8 +32,9 @@ PEAK_PX, PEAK_BLUR_PX = 2.3, 0.6  # A top has the best score within this many ce
 # The middle of a wide crown is unsure, which lowers its score. So a faint peak is a top too if its crown is
 # that wide, and no better peak lies within so many of its radii.
 SURE_SCORE, FAINT_SCORE, WIDE_RADIUS_M, ALONE_RADII = 0.35, 0.1, 2.5, 1.2
-# By shape alone, a turret passes for a crown. So nearly all that stands around a top must look like foliage.
-AROUND_PX, LEAFY_SHARE = 3, 0.85
+# A turret passes for a crown, so this share of what stands around a top must look like foliage. Less will do
+# if the rules or a map also call it a tree.
+AROUND_PX, LEAFY_SHARE, KNOWN_LEAFY_SHARE = 3, 0.85, 0.4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +82,9 @@ def predict(network: Inference, height: np.ndarray) -> Prediction:
     return Prediction(blur(expit(top), PEAK_BLUR_PX), log_radius, expit(foliage))
 
 
-def looks_leafy(foliage: np.ndarray, is_high: np.ndarray) -> np.ndarray:
-    return blur(foliage * is_high, AROUND_PX) > LEAFY_SHARE * blur(is_high, AROUND_PX)
+def looks_leafy(foliage: np.ndarray, is_high: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    least_share = np.where(is_known, np.float32(KNOWN_LEAFY_SHARE), np.float32(LEAFY_SHARE))
+    return blur(foliage * is_high, AROUND_PX) > least_share * blur(is_high, AROUND_PX)
 
 
 def find_tops(predicted: Prediction, is_allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
