@@ -31,7 +31,7 @@ ENVELOPE_PX = 2.3
 PEAK_PX, PEAK_BLUR_PX = 2.3, 0.6  # A top has the best score within this many cells.
 # The middle of a wide crown is unsure, which lowers its score. So a faint peak is a top too if its crown is
 # that wide, and no better peak lies within so many of its radii.
-SURE_SCORE, FAINT_SCORE, WIDE_RADIUS_M, ALONE_RADII = 0.35, 0.1, 2.5, 1.2
+SURE_SCORE, FAINT_SCORE, WIDE_RADIUS_M, ALONE_RADII = 0.25, 0.1, 2.5, 1.2
 # A turret passes for a crown, so this share of what stands around a top must look like foliage. Less will do
 # if the rules or a map also call it a tree.
 AROUND_PX, LEAFY_SHARE, KNOWN_LEAFY_SHARE = 3, 0.85, 0.4
