@@ -167,7 +167,7 @@ def build(name: str, help: str, steps: list[Step]) -> QgsProcessingModelAlgorith
         child = core.QgsProcessingModelChildAlgorithm(f"peas:{tool}")
         child.setChildId(identifier)
         child.setDescription(child.algorithm().displayName())
-        child.setPosition(position := QPointF(470 + 50 * place, 60 + 135 * place))
+        child.setPosition(position := QPointF(470 + 50 * place, 50 + 104 * place))
         for parameter, origin in links.items():
             child.addParameterSources(parameter, [_link(origin)])
         child.setModelOutputs(
