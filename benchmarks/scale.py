@@ -92,7 +92,7 @@ def inventory(copies: int) -> dict[str, Run]:
     merge(
         sorted(repeat_raster(BEZIERS / "classes.tif", copies).iterdir()),
         dst_path=mapped,
-        dst_kwds={"tiled": True},
+        dst_kwds={"tiled": True, "blockxsize": 512, "blockysize": 512},
     )
     classes = {
         "map": mapped,

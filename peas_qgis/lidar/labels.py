@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numba
 import numpy as np
 
 from ..errors import InputError
@@ -87,12 +88,13 @@ def _check_unit(cloud: Cloud, terrain: Layers) -> None:
     refuse_unlikely_heights(samples, 2 * CELL_M, first.height_m, first.states_unit, cloud.name)
 
 
+@numba.njit(nogil=True, cache=True)
 def _unclass_false_ground(points: np.ndarray, terrain: np.ndarray, false_ground: np.ndarray) -> None:
     """Take the roofs out of the ground class of `points`, so that they are judged by their shape."""
-    if (false_ground > 0).any():
-        cells = points["y"] // CELL_MM, points["x"] // CELL_MM
-        is_raised = points["z"] - terrain[cells] > NEAR_GROUND_M
-        points["kind"][(points["kind"] == GROUND) & (false_ground[cells] > 0) & is_raised] = UNCLASSIFIED
+    for point in points:
+        cell = point["y"] // CELL_MM, point["x"] // CELL_MM
+        if point["kind"] == GROUND and false_ground[cell] > 0 and point["z"] - terrain[cell] > NEAR_GROUND_M:
+            point["kind"] = UNCLASSIFIED
 
 
 def _read_lows(cloud: Cloud, tile: Grid) -> np.ndarray:

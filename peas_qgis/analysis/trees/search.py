@@ -17,7 +17,7 @@ from .canopy import ReadCanopy
 from .crowns import WIDEST_CROWN_PX, grow_crowns, outline_crowns, tree_heights
 from .tops import LOWEST_LEAVES_M, TopsArchitecture, find_tops, looks_leafy, predict
 
-MARGIN_PX = writing.MARGIN_PX + TopsArchitecture.margin_px + WIDEST_CROWN_PX
+MARGIN_PX = WIDEST_CROWN_PX + max(writing.MARGIN_PX, TopsArchitecture.margin_px)
 PIT_PX = 1.5  # Pulses that go through a crown leave pits of this radius.
 SMALL_VOID_PX = 6  # Smaller gaps in the heights still count as searched.
 LEAST_CROWN_CELLS = 4

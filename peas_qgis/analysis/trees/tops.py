@@ -89,8 +89,8 @@ def looks_leafy(foliage: np.ndarray, is_high: np.ndarray, is_known: np.ndarray) 
 
 def find_tops(predicted: Prediction, is_allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The tops' rows and columns, and their crowns' radii in cells."""
-    score = predicted.score * is_allowed
-    peaks = np.argwhere((score > FAINT_SCORE) & (score == cv2.dilate(score, disc(PEAK_PX))))
+    score = predicted.score
+    peaks = np.argwhere(is_allowed & (score > FAINT_SCORE) & (score == cv2.dilate(score, disc(PEAK_PX))))
     scores, radii_m = score[*peaks.T], np.exp(predicted.log_radius[*peaks.T])
     is_top = scores > SURE_SCORE
     faint = np.flatnonzero(~is_top & (radii_m > WIDE_RADIUS_M))

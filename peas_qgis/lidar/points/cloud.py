@@ -199,8 +199,20 @@ def _trust(kinds: np.ndarray) -> int:
 
 @numba.njit(nogil=True, cache=True)
 def _unseen(places: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    seen = set(earlier)
-    return np.array([place not in seen for place in places])
+    """Tiles mostly just touch, so only the points where their bounds overlap are looked up."""
+    seen = set(earlier[_within_bounds_of(earlier, places)])
+    is_new = np.ones(len(places), np.bool_)
+    for i in np.flatnonzero(_within_bounds_of(places, earlier)):
+        is_new[i] = places[i] not in seen
+    return is_new
+
+
+@numba.njit(nogil=True, cache=True)
+def _within_bounds_of(places: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A place's first two 16-bit words are its x and y."""
+    x, y = places.astype(np.uint16), (places >> np.uint64(16)).astype(np.uint16)
+    other_x, other_y = others.astype(np.uint16), (others >> np.uint64(16)).astype(np.uint16)
+    return (x >= other_x.min()) & (x <= other_x.max()) & (y >= other_y.min()) & (y <= other_y.max())
 
 
 @numba.njit(nogil=True, cache=True)

@@ -11,7 +11,8 @@ from scipy.ndimage import gaussian_filter
 import peas_qgis as peas
 from peas_qgis.geo.codes import STANDARD
 from peas_qgis.geo.region import Region
-from peas_qgis.landcover.polygons import MOST_VERTICES, write_polygons
+from peas_qgis.landcover.polygons import write_polygons
+from peas_qgis.raster.classes.patches import MOST_VERTICES
 from peas_qgis.raster.classes.reading import ClassRaster
 from peas_qgis.sample.town import NORTH, WEST
 from peas_qgis.tools.source import Source
