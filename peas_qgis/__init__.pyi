@@ -355,7 +355,7 @@ def map_land_cover(
 
     Without a model of your own, it uses the starter model, whose classes are tree, building, low
     vegetation, paved, water and bare soil. If you have labels from LiDAR of the same date, give them
-    too, since they are more accurate than a model. On two cores, allow 45 s for each km².
+    too, since they are more accurate than a model. On two cores, allow 30 s for each km².
 
     Args:
         imagery: Imagery. An orthophoto or satellite image: one file, a VRT or a folder of tiles.

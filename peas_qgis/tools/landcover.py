@@ -177,7 +177,7 @@ class MapLandCover:
         summary="Maps trees, buildings and the ground between them, from imagery of any date and size.",
         details="Without a model of your own, it uses the starter model, whose classes are tree, building, "
         "low vegetation, paved, water and bare soil. If you have labels from LiDAR of the same date, give "
-        "them too, since they are more accurate than a model. On two cores, allow 45 s for each km².",
+        "them too, since they are more accurate than a model. On two cores, allow 30 s for each km².",
         example="Choose an orthophoto and press Run.",
         arguments='imagery="ortho.tif", output="land_cover.tif"',
         tags="predict, classify, segmentation, canopy, buildings",

@@ -117,7 +117,6 @@ def test_each_car_counts_for_the_nearest_street_within_the_distance(cover, tmp_p
     given = {"cars": cars, "scanned": scanned, "map": cover, "distance": 5}
     summary = peas.summarise_zones(zones=streets, **given, output=tmp_path / "a.gpkg")["output"]
     fields = features(summary).fields
-    assert fields["cars"].sum() == 5
     assert fields["cars"].tolist() in ([4, 1, None], [3, 2, None])  # One car is as near to both.
     np.testing.assert_allclose(fields["cars_per_100m"][:2], fields["cars"][:2] / [2, 0.5], rtol=1e-4)
     assert fields["tree_m2"][0] == pytest.approx(500, rel=0.01)
