@@ -5,7 +5,7 @@ QGIS := PEAS_PYTHON="$(BIN)/python" scripts/with-qgis
 QGIS_TESTS := cd tests/qgis && PYTHONPATH="$(CURDIR)/.build/pytest" PEAS_PYTHON="$(BIN)/python" ../../scripts/with-qgis python -m pytest
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: env demo test lint test-engine test-qgis walk desktop zip bench bench-gpu detector starter tops chains reference
+.PHONY: env demo test lint test-engine test-engine-main test-engine-apart test-qgis walk desktop zip bench bench-gpu detector starter tops chains reference
 
 env: .venv/.engine
 
@@ -23,10 +23,10 @@ env: .venv/.engine
 demo: .venv/.tools
 	$(QGIS) python scripts/demo.py
 
-# The two suites run side by side, so idle threads must not spin.
+# The suites run side by side, so idle threads must not spin.
 test: lint desktop
 	scripts/with-qgis true
-	OMP_WAIT_POLICY=PASSIVE $(MAKE) --jobs 2 --output-sync test-engine test-qgis
+	OMP_WAIT_POLICY=PASSIVE $(MAKE) --jobs 3 --output-sync test-engine test-qgis
 
 lint: .venv/.tools
 	"$(BIN)/ruff" check .
@@ -39,8 +39,15 @@ lint: .venv/.tools
 	"$(BIN)/bandit" --quiet --recursive __init__.py peas_qgis processing_algorithms
 	git ls-files -z | xargs -0 "$(BIN)/detect-secrets-hook"
 
-test-engine: .venv/.tools
-	cd tests/engine && "$(BIN)/python" -m pytest
+# These tests are slow and share no trained model with the rest, so they can run beside it.
+APART := cars/training landcover/training/test_default_recipe.py test_release.py
+test-engine: test-engine-main test-engine-apart
+
+test-engine-main: .venv/.tools
+	cd tests/engine && "$(BIN)/python" -m pytest $(addprefix --ignore=,$(APART))
+
+test-engine-apart: .venv/.tools
+	cd tests/engine && "$(BIN)/python" -m pytest $(APART)
 
 test-qgis: .venv/.tools desktop
 	$(QGIS_TESTS)

@@ -103,24 +103,28 @@ def corner_angles(footprints: np.ndarray) -> np.ndarray:
     return np.abs(np.angle(np.concatenate([own / np.roll(own, 1) for own in walls]), deg=True))
 
 
-def footprint_scores(mapped: Path, reference: Path) -> list[float]:
-    output, true = WORK / "buildings.gpkg", ClassRaster(Source(str(reference)))
-    peas.outline_buildings(map=mapped, output=output)
-    footprints, codes = read_layer(Source(str(output))).geometries, true.read(true.grid)
+def compare_footprints(site: str, crs: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """A site's footprints, and the cells that the raster and they share with the reference, and join."""
+    peas.lidar_labels(points=variant(site, "ground"), crs=crs, output=LABELS)
+    output = peas.outline_buildings(map=LABELS, output=WORK / "buildings.gpkg")["output"]
+    true = ClassRaster(Source(str(DATA / "lidar" / site / "reference.tif")))
+    footprints, codes = read_layer(Source(output)).geometries, true.read(true.grid)
     is_scored, is_true = codes != NODATA, codes == BUILDING
-    cells = ClassRaster(Source(str(mapped))).read(true.grid) == BUILDING
+    cells = ClassRaster(Source(str(LABELS))).read(true.grid) == BUILDING
     drawn = geometry_mask(footprints, true.grid.shape, true.grid.transform, invert=True)
-    ious = [(said & is_true).sum() / ((said | is_true) & is_scored).sum() for said in (cells, drawn)]
-    square_pct = 100 * np.mean(np.abs(corner_angles(footprints) - 90) < RIGHT_ANGLE_DEGREES)
-    corners = np.median([len(corner_angles(np.array([footprint]))) for footprint in footprints])
-    return [len(footprints), *ious, square_pct, corners]
+    counts = [[(said & is_true).sum(), ((said | is_true) & is_scored).sum()] for said in (cells, drawn)]
+    return footprints, np.array(counts)
 
 
 def footprints() -> None:
+    sites = {site: compare_footprints(site, crs) for site, crs in SITES.items()}
+    shapes, counts = zip(*sites.values(), strict=True)
+    sites["All"] = np.concatenate(shapes), np.sum(counts, axis=0)
     rows = []
-    for site, crs in SITES.items():
-        peas.lidar_labels(points=variant(site, "ground"), crs=crs, output=LABELS)
-        rows.append([site, *footprint_scores(LABELS, DATA / "lidar" / site / "reference.tif")])
+    for site, (drawn, cells) in sites.items():
+        square_pct = 100 * np.mean(np.abs(corner_angles(drawn) - 90) < RIGHT_ANGLE_DEGREES)
+        corners = np.median([len(corner_angles(np.array([footprint]))) for footprint in drawn])
+        rows.append([site, len(drawn), *cells[:, 0] / cells[:, 1], square_pct, corners])
     table(
         [
             "Site",

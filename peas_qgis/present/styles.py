@@ -73,20 +73,25 @@ def category_style(
     return tostring(root, "unicode")
 
 
-def graduated_style(field: str, scale: Scale, kind: str, fields: dict[str, Field]) -> str:
+def graduated_style(
+    field: str, scale: Scale, kind: str, fields: dict[str, Field], with_nulls: bool = True
+) -> str:
     """QGIS would not draw a NULL at all, so it gets a value and a class of its own."""
     root = _root(fields)
     quoted = '"' + field.replace('"', '""') + '"'
-    expression = f"coalesce({quoted}, {-2 * FAR:.0f})"
+    expression = f"coalesce({quoted}, {-2 * FAR:.0f})" if with_nulls else quoted
     renderer = add(
         root, "renderer-v2", type="graduatedSymbol", attr=expression, graduatedMethod="GraduatedColor"
     )
     ranges, symbols = add(renderer, "ranges"), add(renderer, "symbols")
-    limits = [*pairwise([-FAR, *scale.breaks[1:-1], FAR]), (-3 * FAR, -1.5 * FAR)]
-    labels = [f"{scale.title}: {label}" for label in scale.labels] + ["No data"]
-    for number, ((lower, upper), label) in enumerate(zip(limits, labels, strict=True)):
+    limits = pairwise([-FAR, *scale.breaks[1:-1], FAR])
+    classes = list(
+        zip(limits, [f"{scale.title}: {label}" for label in scale.labels], scale.colours, strict=True)
+    )
+    if with_nulls:
+        classes.append(((-3 * FAR, -1.5 * FAR), "No data", NO_DATA))
+    for number, ((lower, upper), label, colour) in enumerate(classes):
         add(ranges, "range", lower=lower, upper=upper, label=label, symbol=number, render="true")
-    for number, colour in enumerate([*scale.colours, NO_DATA]):
         SYMBOLS[kind](symbols, number, colour)
     return tostring(root, "unicode")
 

@@ -52,6 +52,6 @@ def summarise_zones(params: SummariseZones, workspace: Workspace) -> SummariseZo
     shown = headline_of(parts_of(replace(layer, fields=added)))
     every_part = parts_of(replace(layer, fields=layer.fields | added))
     forms = {measure.field: measure.form for part in every_part for measure in part.measures.values()}
-    style = graduated_style(shown.field, shown.scale(), "line" if zones.are_lines else "fill", forms)
-    store_style(params.output, ZONES, style)
+    kind, has_nulls = "line" if zones.are_lines else "fill", bool(np.isnan(shown.values).any())
+    store_style(params.output, ZONES, graduated_style(shown.field, shown.scale(), kind, forms, has_nulls))
     return {"zones": len(zones)}

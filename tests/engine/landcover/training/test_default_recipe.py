@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from files import extent, pixels, save_raster
+from files import box, extent, pixels, save_layer, save_raster
 
 import peas_qgis as peas
 from peas_qgis.geo.codes import FINER
@@ -30,6 +30,7 @@ def from_noise(town, tmp_path_factory):
         buffer=2,
         peaks=2,
         reference=town / "truth.tif",
+        reference_area=save_layer(folder / "unseen.gpkg", [box(0, 192, 300, 108)]),
         output=folder / "m.peas",
         report=folder / "report.html",
     )
@@ -37,7 +38,7 @@ def from_noise(town, tmp_path_factory):
 
 def test_a_model_beats_labels_that_confuse_trees_with_buildings(from_noise):
     scores = from_noise["reference_miou"]
-    assert scores["This model"] > scores["Labels"] + 0.03
+    assert scores["This model"] > max(scores["Labels"] + 0.15, 0.9)
     assert scores["This model"] == pytest.approx(scores["PEAS (2 peaks)"], abs=0.002)
     assert "were corrected before training" in Path(from_noise["report"]).read_text()
 
