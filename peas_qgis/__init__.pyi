@@ -282,7 +282,7 @@ def train_land_cover(
             buildings are. Choose unlabelled if they are only examples. auto means other if they have
             just one class, and otherwise unlabelled.
         recipe: Recipe. default is the most accurate, and holds up best on other imagery. fast trains
-            that model and then teaches it to a small network, which maps over twenty times as fast but
+            that model and then teaches it to a small network, which maps about 15 times as fast but
             suits only imagery like yours. paper is the method exactly as published, and needs a GPU or
             hours.
         model: Model to start from. An earlier model to fine-tune. By default, the starter model.

@@ -79,7 +79,7 @@ class TrainLandCover:
     recipe: Literal["default", "paper", "fast"] = parameter(
         "Recipe",
         "default is the most accurate, and holds up best on other imagery. fast trains that model and then "
-        "teaches it to a small network, which maps over twenty times as fast but suits only imagery like "
+        "teaches it to a small network, which maps about 15 times as fast but suits only imagery like "
         "yours. paper is the method exactly as published, and needs a GPU or hours.",
         default="default",
         advanced=True,
